@@ -1,0 +1,3 @@
+from ablative import steps
+
+steps.report(snakemake.params.run, snakemake.threads, snakemake.log[0])

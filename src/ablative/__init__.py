@@ -1,0 +1,28 @@
+"""Ablation analysis for scikit-learn pipelines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ablative.api import Result, ablate, compress, ladder, simplify, sizes, sources
+    from ablative.errors import InputError, RunError
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Result",
+    "RunError",
+    "ablate",
+    "compress",
+    "ladder",
+    "simplify",
+    "sizes",
+    "sources",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the Snakefile and the command start without scikit-learn.
+    if name not in __all__:
+        raise AttributeError(f"module 'ablative' has no attribute {name!r}")
+    return getattr(import_module("ablative.api"), name)

@@ -1,0 +1,3 @@
+from ablative.cli import main
+
+main()

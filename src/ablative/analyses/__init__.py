@@ -1,0 +1,1 @@
+"""The questions that Ablative answers. Each is a function of stored predictions."""

@@ -1,0 +1,140 @@
+"""The whole analysis of a study. The API and the workflow both end here."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from ablative.analyses.compression import compress
+from ablative.analyses.contributions import Contributions, resource_row
+from ablative.analyses.findings import VOIDING, finding, model_findings
+from ablative.analyses.gate import gate_rules
+from ablative.analyses.ladder import ladder
+from ablative.analyses.plan import Plan, baseline_works
+from ablative.analyses.redundancy import mark_covered, try_joint_removal
+from ablative.analyses.scoreboard import Row, Scoreboard, Series, predictions_of, training_error
+from ablative.analyses.simplify import simplify
+from ablative.analyses.sizes import sizes
+from ablative.analyses.sources import sources
+from ablative.analyses.table_findings import table_findings
+from ablative.arrays import Estimator
+from ablative.engine.engine import Engine, ShortcutMismatch, Work
+from ablative.engine.variant import H0
+from ablative.parts.settings import is_seeded
+from ablative.parts.tree import final_estimator
+from ablative.stats.losses import error
+from ablative.stats.metrics import familiar_scores
+
+HOLDOUT_SEEDS = 5
+
+
+@dataclass(frozen=True)
+class Analysis:
+    board: Scoreboard
+    report: Row  # plain data, from which every table and page is made
+    simplified_model: Estimator | None
+
+
+def decide_seeds(engine: Engine) -> None:
+    """Repeat a holdout if H0's predictions depend on its seed."""
+    study = engine.study
+    if not (study.seeds_undecided and is_seeded(study.estimator)):
+        return
+    design = study.design.repeated(HOLDOUT_SEEDS)
+    engine.compute(Work(split, [H0], plain=True) for split in design.splits[:2])
+    first, second = predictions_of(
+        [engine.fit(split, H0, plain=True) for split in design.splits[:2]]
+    )
+    if study.truth.moved(first - second).any():
+        engine.study = replace(study, design=design, seeds_undecided=False)
+
+
+def analyse(engine: Engine, plan: Plan) -> Analysis:
+    try:
+        return _analyse(engine, plan)
+    except ShortcutMismatch as mismatch:
+        engine.plain = True
+        analysis = _analyse(engine, plan)
+        message = f"The shortcut {'+'.join(mismatch.args[0])} disagreed with a real refit."
+        fix = "All shortcut results were discarded and refitted, so the numbers stand."
+        analysis.report["findings"].append(finding("shortcut-mismatch", [], message, fix))
+        return analysis
+
+
+def score_parts(engine: Engine, plan: Plan) -> tuple[Contributions, Row]:
+    """The row of each planned part, and H0's summary."""
+    study = engine.study
+    engine.settle(baseline_works(study, [part.variant for part in plan.parts]))
+    source_count = 0 if study.sources is None else study.sources.nunique()
+    table = Contributions(Scoreboard(engine, len(plan.parts) + source_count))
+    baseline = _baseline(table)
+    for part in plan.parts:
+        table.add(part)
+    return table, baseline
+
+
+def _analyse(engine: Engine, plan: Plan) -> Analysis:
+    study, options = engine.study, engine.study.options
+    table, baseline = score_parts(engine, plan)
+    board, findings = table.board, table_findings(study)
+    mark_covered(table, plan)
+    not_together = try_joint_removal(table, plan) if options.ablate.redundancy else []
+    simplified, model = simplify(board, plan) if options.simplify else (None, None)
+    sections = {
+        "ladder": ladder(table, plan) if options.ablate.ladder else None,
+        "sources": sources(table),
+        "sizes": sizes(board) if options.ablate.sizes else None,
+        "compression": compress(board, plan) if options.compress else None,
+        "simplified": simplified,
+    }
+    findings += [*model_findings(board, baseline, findings), *not_together]
+    for part, cost in plan.costs.items():
+        table.rows.get((part.kind, part.name), {})["cost"] = cost
+    report = {
+        "rows": len(study.y),
+        "features": study.names,
+        "targets": study.truth.names,
+        "task": "classification" if study.truth.classes else "regression",
+        "estimator": type(final_estimator(study.estimator)[1]).__name__,
+        "metric": options.metric,
+        "tolerance": board.tolerance,
+        "tolerance_setting": options.tolerance,
+        "familywise": options.familywise,
+        "seed": options.seed,
+        "design": study.design.description,
+        "baseline": baseline,
+        "findings": [
+            f | {"voids": f["code"] in VOIDING}
+            for f in sorted(findings, key=lambda f: f["code"] not in VOIDING)
+        ],
+        "gate": gate_rules(table, plan),
+        "stages": [asdict(stage) for stage in study.stages],
+        "variants": table.ranked(),
+        "resources": table.resources,
+        "reading": study.reading,
+        **sections,
+    }
+    return Analysis(board, report, model)
+
+
+def _baseline(table: Contributions) -> Row:
+    board, truth = table.board, table.study.truth
+    scorer, splits = board.scorer, board.splits
+    _, fits = board.score(Series("baseline", "H0", board.everywhere(H0)))
+    timed = resource_row("baseline", "H0", [board.engine.fit(splits[0], H0, plain=True)])
+    table.resources.append(timed | {"compute_seconds": sum(fit.seconds for fit in fits)})
+    means = [truth.mean_prediction(split.train, len(split.test)) for split in splits]
+    summary: Row = {}
+    for metric in dict.fromkeys(["rms", scorer.metric]):
+        for key, predicted in (
+            (metric, scorer.baseline),
+            (f"mean_only_{metric}", np.concatenate(means)),
+        ):
+            summary[key] = error(
+                metric,
+                truth.losses(metric, predicted, scorer.actual),
+                truth.weights_of(scorer.rows),
+            )
+        summary[f"train_{metric}"] = training_error(fits, splits, metric)[0]
+    summary["low"], summary["high"] = scorer.error_interval([scorer.baseline])
+    summary["mean_only_delta_low"] = scorer.compare(means).low
+    return summary | {"scores": familiar_scores(truth, scorer.rows, scorer.baseline)}

@@ -1,0 +1,98 @@
+"""What a reader should know about H0 before trusting the ranking."""
+
+import math
+
+import numpy as np
+
+from ablative.analyses.scoreboard import Row, Scoreboard
+from ablative.errors import listing
+
+VOIDING = frozenset({"target-leak", "no-better-than-mean"})
+
+
+def finding(code: str, parts: list[str], message: str, fix: str) -> Row:
+    return {"code": code, "parts": parts, "message": f"{message} {fix}"}
+
+
+def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[Row]:
+    """`baseline` is H0's summary, and `known` the findings about the table."""
+    metric, found = board.study.options.metric, []
+    error, train, mean = (
+        baseline[key] for key in (metric, f"train_{metric}", f"mean_only_{metric}")
+    )
+    if error <= 1000 * board.scorer.eps and not any(f["code"] == "target-leak" for f in known):
+        message = "H0 makes no error to speak of, so the features determine the target."
+        found.append(
+            finding(
+                "target-leak",
+                [],
+                message,
+                "Unless the data is noise-free, ignore the leaking columns.",
+            )
+        )
+    if error > 0.99 * mean or (baseline["mean_only_delta_low"] <= 0 and error > 0.9 * mean):
+        message = f"H0's error, {error:.4g}, is not clearly below that of predicting the mean, {mean:.4g}."
+        found.append(
+            finding(
+                "no-better-than-mean", [], message, "Improve the model before asking what it needs."
+            )
+        )
+    if error > 1.5 * train and error**2 - train**2 > 0.25 * mean**2:
+        message = f"H0's error is {train:.4g} on its training rows and {error:.4g} on test rows."
+        found.append(
+            finding(
+                "overfit",
+                [],
+                message,
+                "Regularise it or add rows; until then, noise can look harmful.",
+            )
+        )
+    return [*found, *_dominant_rows(board), *_fit_warnings(board)]
+
+
+def _dominant_rows(board: Scoreboard) -> list[Row]:
+    scorer = board.scorer
+    if (
+        scorer.scored_rows < 100
+        or board.study.truth.classes
+        or scorer.baseline_error <= 1000 * scorer.eps
+    ):
+        return []
+    losses = scorer.row_means(scorer.baseline_losses)
+    worst = np.argsort(-losses, kind="stable")
+    for count, limit in (
+        (1, 0.2),
+        (3, 0.25 + 10 / len(losses)),
+        (math.ceil(len(losses) / 200), 0.4),
+    ):
+        if (share := losses[worst[:count]].sum() / losses.sum()) > limit:
+            rows = board.study.row_numbers[np.unique(scorer.rows)[worst[:count]]]
+            shown = ", ".join(map(str, rows[:5])) + ", …" * (count > 5)
+            message = f"{share:.0%} of H0's loss comes from {count} of {len(losses):,} rows (counting from 0: {shown})."
+            return [
+                finding(
+                    "few-rows-dominate",
+                    [],
+                    message,
+                    "Check them, clip the features, or use 'metric: mae'.",
+                )
+            ]
+    return []
+
+
+def _fit_warnings(board: Scoreboard) -> list[Row]:
+    found = []
+    if thawed := [path or "the model" for path in board.study.thawed]:
+        message = (
+            f"{listing(thawed)} was frozen, and has been retrained on each split's training rows."
+        )
+        found.append(
+            finding("fit-warning", thawed, message, "The numbers describe the retrained model.")
+        )
+    for message, parts in board.warnings.values():
+        who = "H0" if parts == ["H0"] else f"The model without {listing(parts, 3)}"
+        fix = "Change the setting that it names, or accept it."
+        found.append(
+            finding("fit-warning", [] if who == "H0" else parts, f'{who} warned: "{message}"', fix)
+        )
+    return found

@@ -1,0 +1,86 @@
+"""Which variants a study asks for. Every name in the options is checked here, before any fit."""
+
+from dataclasses import dataclass
+
+from ablative.analyses.association import associated_clusters
+from ablative.data.limits import check_limit
+from ablative.engine.engine import Work
+from ablative.engine.names import Part, PartNames
+from ablative.engine.study import Study
+from ablative.engine.variant import H0, Variant
+from ablative.errors import InputError
+
+NOT_NEEDED = "require.not_needed"
+
+
+@dataclass(frozen=True)
+class Plan:
+    parts: list[Part]  # a row of contributions.csv each
+    clusters: list[Part]  # the groups that are of associated features
+    ladder: list[Part]  # empty unless the user gave the order
+    costs: dict[Part, float]
+    keep: list[Part]
+    needed: list[Part]
+    not_needed: list[Part]
+
+
+def make_plan(study: Study) -> Plan:
+    options, ablate, names = study.options, study.options.ablate, PartNames(study)
+    features = list(names.features.values()) if ablate.features is True else []
+    if isinstance(ablate.features, list):
+        features = [names.feature(name, "ablate.features") for name in ablate.features]
+    stages = list(names.stages.values()) if ablate.stages is True else []
+    if isinstance(ablate.stages, list):
+        stages = [names.stages[names.stage(name, "ablate.stages").name] for name in ablate.stages]
+    clusters = _clusters(study, features, names) if ablate.redundancy and features else []
+    needed = names.parts(options.require.needed, "require.needed")
+    not_needed = names.parts(options.require.not_needed, NOT_NEEDED)
+    parts = [*features, *names.groups.values(), *clusters, *stages, *needed, *not_needed]
+    parts += [
+        Part("replacement", name, Variant(substitute=swap))
+        for name, swap in study.substitutes.items()
+    ]
+    if len(not_needed) > 1:
+        parts.append(Part("joint", NOT_NEEDED, H0.plus(*(part.variant for part in not_needed))))
+    check_limit("variants", len(parts), "List fewer under ablate.features.")
+    ladder = names.parts(ablate.ladder, "ablate.ladder") if isinstance(ablate.ladder, list) else []
+    if ablate.ladder is True and not (features or stages):
+        raise InputError(
+            "ablate.ladder: true orders the features and stages, so they must be dropped too."
+        )
+    return Plan(
+        parts=list(dict.fromkeys(parts)),
+        clusters=clusters,
+        ladder=ladder,
+        costs={names.part(name, "costs"): cost for name, cost in options.costs.items()},
+        keep=names.parts(options.keep, "simplify.keep"),
+        needed=needed,
+        not_needed=not_needed,
+    )
+
+
+def works_for(study: Study, variants: list[Variant]) -> list[Work]:
+    return [Work(split, variants) for split in study.design.splits if variants]
+
+
+def baseline_works(study: Study, others: list[Variant] | None = None) -> list[Work]:
+    """H0 everywhere, and its plain refit on the first split, which is timed and measured."""
+    plain = [Work(study.design.splits[0], [H0], plain=True)]
+    return [*plain, *works_for(study, [H0, *(others or [])])]
+
+
+def _clusters(study: Study, features: list[Part], names: PartNames) -> list[Part]:
+    dropped = H0.plus(*(part.variant for part in features)).columns
+    named = {part.variant: part for part in names.groups.values()}
+    clusters, taken = [], set(names.groups)
+    for members in associated_clusters(study.frame):
+        if dropped.isdisjoint(members):
+            continue
+        shown = [study.names[position] for position in members]
+        name = " + ".join(shown if len(shown) <= 6 else [*shown[:4], f"{len(shown) - 4} more"])
+        while name in taken:
+            name += " (associated)"
+        taken.add(name)
+        variant = Variant(frozenset(members))
+        clusters.append(named.get(variant, Part("group", name, variant)))
+    return clusters

@@ -1,0 +1,84 @@
+"""Parts that are dispensable one at a time, but not together."""
+
+from ablative.analyses.contributions import Contributions
+from ablative.analyses.findings import finding
+from ablative.analyses.greedy import take_greedily
+from ablative.analyses.plan import Plan, works_for
+from ablative.analyses.scoreboard import Row
+from ablative.engine.engine import Work
+from ablative.engine.names import Part
+from ablative.engine.variant import H0
+from ablative.errors import listing
+from ablative.stats.verdict import DISPENSABLE
+
+JOINT = "all dispensable parts"
+COVERED_SHARE = 0.25
+QUICK_FIT = 0.2  # seconds; below it, keeping each split's shared work beats more cores
+
+
+def mark_covered(table: Contributions, plan: Plan) -> None:
+    for cluster in plan.clusters:
+        together = table.row(cluster)
+        together["associated"] = True
+        if together["verdict"] != "needed":
+            continue
+        for name in together["columns"]:
+            row = table.rows.get(("feature", name))
+            if row and row["delta"] < COVERED_SHARE * together["delta"]:
+                row["covered_by"] = [other for other in together["columns"] if other != name]
+
+
+def try_joint_removal(table: Contributions, plan: Plan) -> list[Row]:
+    """Add the `joint` variant. Returns a finding if it loses more than the tolerance."""
+    board = table.board
+    parts = [
+        part
+        for part in plan.parts
+        if part.kind in {"feature", "stage", "member"} and table.row(part)["verdict"] in DISPENSABLE
+    ]
+    if len(parts) < 2:
+        return []
+    variant = H0.plus(*(part.variant for part in parts))
+    board.engine.settle(
+        [Work(board.splits[0], [variant], plain=True), *works_for(board.study, [variant])]
+    )
+    row = table.add(Part("joint", JOINT, variant), timed=True)
+    row["chosen_here"] = True
+    row["note"] = "; ".join(filter(None, [row["note"], "chosen on the same rows"]))
+    if "delta" in row and row["delta"] <= board.tolerance:
+        return []
+    keep = _parts_to_keep(table, parts)
+    for part in keep:
+        table.row(part)["note"] = "; ".join(
+            filter(None, [table.row(part)["note"], "keep if the others go"])
+        )
+        table.row(part)["keep"] = True
+    loss = (
+        f"loses {row['delta']:.3g}, which is over the tolerance"
+        if "delta" in row
+        else "breaks the model"
+    )
+    names = [part.name for part in keep]
+    message = f"{len(parts)} parts can each go alone, but removing all of them {loss}."
+    return [finding("not-removable-together", names, message, f"Keep {listing(names, 20)}.")]
+
+
+def _parts_to_keep(table: Contributions, parts: list[Part]) -> list[Part]:
+    board = table.board
+    quick = sum(r["compute_seconds"] for r in table.resources) / len(table.resources) < QUICK_FIT
+    engine = board.engine.for_search() if quick else board.engine
+
+    def within_tolerance(removed: list[Part]) -> bool:
+        variant = H0.plus(*(part.variant for part in removed))
+        engine.compute(works_for(board.study, [variant]))
+        predictions = engine.predictions(board.splits, variant)
+        return (
+            predictions is not None and board.scorer.compare(predictions).delta <= board.tolerance
+        )
+
+    # Covered features come last, so that the others are taken in a few large blocks.
+    order = sorted(
+        parts, key=lambda part: ("covered_by" in table.row(part), table.row(part)["delta"])
+    )
+    removable = set(take_greedily(order, within_tolerance))
+    return [part for part in parts if part not in removable]

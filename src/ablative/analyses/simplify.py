@@ -1,0 +1,197 @@
+"""The cheapest model within the tolerance. The search is treated as a learner, and so is nested."""
+
+from dataclasses import dataclass, replace
+
+from ablative.analyses.contributions import resource_row, stages_gone
+from ablative.analyses.greedy import take_greedily
+from ablative.analyses.nesting import nested, search_design
+from ablative.analyses.plan import Plan
+from ablative.analyses.scoreboard import Row, Scoreboard, Series, scorer_for
+from ablative.arrays import Array, Estimator, is_frame
+from ablative.data.splits import Split
+from ablative.engine.engine import Engine, Work
+from ablative.engine.names import Part, PartNames
+from ablative.engine.study import Study
+from ablative.engine.trainer import Trainer
+from ablative.engine.variant import H0, Variant
+from ablative.parts.adapters import Select, prepended
+from ablative.stats.interval import Comparison
+from ablative.stats.verdict import DISPENSABLE, Usage
+
+# Shares of the tolerance. The search stops short of it, so that its choice usually passes.
+DELTA_MARGIN, UPPER_MARGIN = 0.5, 0.9
+NOISE_FLOOR = 0.05  # smaller losses are ranked by cost alone
+
+
+class Costs:
+    """The user's costs, or else 1 for each feature, stage and member."""
+
+    def __init__(self, study: Study, plan: Plan) -> None:
+        self.study, names = study, PartNames(study)
+        self.parts = [*names.features.values(), *names.stages.values()]
+        self.prices = plan.costs or dict.fromkeys(self.parts, 1.0)
+        self._pittance = 1e-6 * (min(filter(None, self.prices.values()), default=1.0))
+        self._groups = [part for part in self.prices if part.kind == "group"]
+
+    def of(self, variant: Variant) -> float:
+        gone = set(stages_gone(self.study, variant))
+        return float(
+            sum(
+                price
+                for part, price in self.prices.items()
+                if not (
+                    part.name in gone
+                    if part.variant.stages
+                    else part.variant.columns <= variant.columns
+                )
+            )
+        )
+
+    def saving(self, part: Part, removed: Variant) -> float:
+        """What removing one more part saves. Never 0, since fewer parts break ties."""
+        columns = part.variant.columns - removed.columns
+        saved = sum(self.prices.get(self.parts[position], 0.0) for position in columns)
+        for group in self._groups:
+            left = group.variant.columns - removed.columns
+            saved += self.prices[group] if left and left <= columns else 0.0
+        return saved + (self.prices.get(part, 0.0) if part.variant.stages else 0.0) + self._pittance
+
+
+@dataclass(frozen=True)
+class Choice:
+    variant: Variant
+    path: list[tuple[list[str], Variant, Comparison]]  # each step's parts, and the model after it
+
+
+class _Search:
+    def __init__(self, engine: Engine, rows: Array, plan: Plan) -> None:
+        self.engine, self.study, self.plan = engine, engine.study, plan
+        self.design = search_design(self.study, rows)
+        self.scorer = scorer_for(engine, self.design)
+        self.tolerance = self.scorer.tolerance(self.study.options.tolerance)
+        self.costs = Costs(self.study, plan)
+        self.kept = H0.plus(*(part.variant for part in plan.keep))
+        self.removed, self.path = H0, [([], H0, self._compare(H0))]
+
+    def run(self) -> Choice:
+        hopeful = [*self.costs.parts, *(part for part in self.plan.costs if part.kind == "group")]
+        while hopeful := self._round(hopeful):
+            pass
+        return Choice(self.removed, self.path)  # type: ignore[arg-type]
+
+    def _round(self, parts: list[Part]) -> list[Part]:
+        """Remove what can go now. Returns the parts that are worth another look."""
+        start, before = self.removed, self._compare(self.removed)
+        assert before is not None
+        gone = set(stages_gone(self.study, start))
+        options = {
+            part: variant
+            for part in parts
+            if not (part.variant.stages and part.name in gone)
+            and (variant := start.plus(part.variant)) != start
+            and self._spares_kept(variant)
+        }
+        self.engine.compute(Work(split, list(options.values())) for split in self.design.splits)
+        outcomes = {part: c for part, variant in options.items() if (c := self._compare(variant))}
+        losses = {part: outcome.delta - before.delta for part, outcome in outcomes.items()}
+
+        def loss_per_saving(part: Part) -> tuple[float, float]:
+            loss = max(losses[part], 0.0) + NOISE_FLOOR * self.tolerance
+            return loss / self.costs.saving(part, start), losses[part]
+
+        def accept(chosen: list[Part]) -> bool:
+            variant = start.plus(*(part.variant for part in chosen))
+            outcome = self._compare(variant) if self._spares_kept(variant) else None
+            if outcome is None or not self._is_acceptable(outcome):
+                return False
+            new = [part.name for part in chosen if self.removed.plus(part.variant) != self.removed]
+            self.removed = variant
+            self.path += [(new, variant, outcome)] * bool(new)
+            return True
+
+        ready = [
+            part
+            for part, outcome in outcomes.items()
+            if outcome.delta <= DELTA_MARGIN * self.tolerance
+        ]
+        take_greedily(sorted(ready, key=loss_per_saving), accept)
+        if self.removed == start:
+            return []
+        room = 2 * self.tolerance - min(0.0, self.path[-1][2].delta)  # type: ignore[union-attr]
+        return [part for part, loss in losses.items() if loss <= room]
+
+    def _spares_kept(self, variant: Variant) -> bool:
+        if not self.kept.columns.isdisjoint(variant.columns):
+            return False
+        protected = {part.name for part in self.plan.keep if part.variant.stages}
+        return not protected or protected.isdisjoint(stages_gone(self.study, variant))
+
+    def _compare(self, variant: Variant) -> Comparison | None:
+        predictions = self.engine.predictions(self.design.splits, variant)
+        return None if predictions is None else self.scorer.compare(predictions)
+
+    def _is_acceptable(self, outcome: Comparison) -> bool:
+        # With few rows no interval is narrow, but a model that is clearly ahead is still better.
+        bound = max(UPPER_MARGIN * self.tolerance, -outcome.delta)
+        return not outcome.moved_fits or (
+            outcome.delta <= DELTA_MARGIN * self.tolerance and outcome.high < bound
+        )
+
+
+def search(engine: Engine, rows: Array, plan: Plan) -> Choice:
+    return _Search(engine, rows, plan).run()
+
+
+def simplify(board: Scoreboard, plan: Plan) -> tuple[Row, Estimator]:
+    """The summary of the confirmed choice, and its fitted model."""
+    engine, study = board.engine, board.study
+    outer, final = nested(engine, search, plan)
+    costs, variant = Costs(study, plan), final.variant
+    # If nothing can go, the delivered model is H0 itself, and there is nothing to confirm.
+    runs = [
+        (split, choice.variant if variant else H0)
+        for split, choice in zip(board.splits, outer, strict=True)
+    ]
+    engine.compute([*(Work(s, [v]) for s, v in runs), Work(board.splits[0], [variant], plain=True)])
+    runs = [(s, replace(v, stages=frozenset()) if engine.fit(s, v).failure else v) for s, v in runs]
+    row, _ = board.score(Series("simplified", "simplified", runs, Usage(fits_may_agree=True)))
+    timed = engine.fit(board.splits[0], variant, plain=True)
+    summary = row | {
+        "features": [
+            name for position, name in enumerate(study.names) if position not in variant.columns
+        ],
+        "removed": [
+            *(study.names[position] for position in sorted(variant.columns)),
+            *stages_gone(study, variant),
+        ],
+        "confirmed": row["verdict"] in DISPENSABLE,
+        "cost": costs.of(variant),
+        "cost_before": costs.of(H0),
+        "cost_unit": "your costs" if plan.costs else "parts",
+        "resources": resource_row("simplified", "simplified", [timed]),
+        "path": [
+            {
+                "step": step,
+                "removed": names,
+                "features": len(study.names) - len(after.columns),
+                "cost": costs.of(after),
+                "error": outcome.error,
+                "delta": outcome.delta,
+                "delta_low": outcome.low,
+                "delta_high": outcome.high,
+            }
+            for step, (names, after, outcome) in enumerate(final.path)
+        ],
+    }
+    return summary, _delivered_model(study, variant, mask=timed.masked)
+
+
+def _delivered_model(study: Study, variant: Variant, mask: bool) -> Estimator:
+    rows = study.trainable_rows
+    model = Trainer(study, Split(rows, rows[:0], 0)).fitted(variant, mask=mask)[0].estimator
+    if not is_frame(study.X):
+        return model
+    kept = [
+        label for position, label in enumerate(study.X.columns) if position not in variant.columns
+    ]
+    return prepended("select", Select(kept).fit(study.X[kept][:0]), model)

@@ -1,0 +1,38 @@
+"""Names for the values that pass between floors, and indexing that works on all of them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Table: TypeAlias = Any  # a DataFrame, an array or, between stages, a sparse matrix
+Estimator: TypeAlias = Any  # scikit-learn has no types
+
+
+def is_frame(table: Table) -> bool:
+    return hasattr(table, "iloc")
+
+
+def take_rows(table: Table, rows: Array) -> Table:
+    if table is None:
+        return None
+    return table.take(rows) if is_frame(table) else table[rows]
+
+
+def without_columns(table: Table, gone: frozenset[int]) -> Table:
+    if not gone:
+        return table
+    kept = np.delete(np.arange(table.shape[1]), list(gone))
+    if is_frame(table):
+        return table.take(kept, axis=1)
+    if isinstance(table, np.ndarray) and not table.flags.f_contiguous:
+        return table.take(kept, axis=1)  # keeps the row-major order, and so the rounding
+    return table[:, kept]
+
+
+def even_sample(count: int, most: int) -> Array:
+    """Up to `most` of `count` row positions, the same ones on every run."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))

@@ -1,0 +1,114 @@
+"""From a YAML file to a validated config with absolute paths."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from ablative.config.schema import Config
+from ablative.config.section import Section
+from ablative.errors import InputError
+
+S = TypeVar("S", bound=Section)
+MAX_CONFIG_BYTES = 5_000_000
+
+
+class _DatesStayText(SafeConstructor):
+    """A column may be called 2024-01-31."""
+
+
+_DatesStayText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    given = _read_yaml(path)
+    if not isinstance(given, dict):
+        raise InputError(f"{path} must hold keys, at least 'data: TABLE' and 'target: COLUMN'.")
+    config = validated(Config, {**given, **(overrides or {})}, f"{path}: ")
+    return _anchored(config, path.absolute().parent)
+
+
+def validated(section: type[S], given: Any, prefix: str = "") -> S:
+    try:
+        return section.model_validate(given)
+    except ValidationError as failure:
+        # Of a union's complaints, the deepest is about the form that the user meant.
+        error = max(failure.errors(), key=lambda e: (e["type"] == "value_error", len(e["loc"])))
+        key = _key_path(error["loc"], given)
+        if error["type"] == "missing":
+            key = ".".join(filter(None, [key, str(error["loc"][-1])]))
+            raise InputError(f"{prefix}the key '{key}' is missing. Add it.") from None
+        message = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "model_type":
+            message = "Input should be a mapping of keys"
+        if error["type"] != "value_error":
+            message = f"{message.replace('Input', 'the value')}, not {error['input']!r:.80}."
+        raise InputError(f"{prefix}{key}{': ' if key else ''}{message}") from None
+
+
+def as_yaml(value: Any) -> str:
+    """A value as one line of YAML, of which JSON is a subset."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def model_file(source: str) -> Path | None:
+    """The file that `model.py:build` or `fitted.joblib` names; None for a module's name."""
+    place, _, name = source.rpartition(":")
+    if not (place and name.isidentifier()):
+        return Path(source)
+    return Path(place) if place.endswith(".py") else None
+
+
+def _read_yaml(path: Path) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _DatesStayText
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(
+                f"{path} is too large for a config. Is it the table? See 'ablative init'."
+            )
+        return yaml.load(path.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the config {path}: {error.strerror}. "
+            "'ablative init TABLE --target COLUMN' writes one."
+        ) from None
+    except YAMLError as error:
+        raise InputError(
+            f"{path} is not valid YAML. Save it as UTF-8, indent with spaces, and quote names "
+            f"that hold punctuation.\n{error}"
+        ) from None
+
+
+def _key_path(location: tuple[int | str, ...], given: Any) -> str:
+    """The part of pydantic's location that the user wrote, without its names for union arms."""
+    keys = []
+    for key in location:
+        if (isinstance(given, dict) and key in given) or (
+            isinstance(given, list) and isinstance(key, int)
+        ):
+            keys.append(str(key))
+            given = given[key]  # type: ignore[index]
+    return ".".join(keys)
+
+
+def _anchored(config: Config, folder: Path) -> Config:
+    def anchor(path: Path | None) -> Path | None:
+        return path and (folder / path.expanduser()).resolve()
+
+    paths = {"path": anchor(config.data.path), "test_path": anchor(config.data.test_path)}
+    source = config.model.source
+    if source and (file := model_file(source)):
+        name = f":{source.rpartition(':')[2]}" if file.suffix == ".py" and ":" in source else ""
+        source = f"{anchor(file)}{name}"
+    return config.model_copy(
+        update={
+            "data": config.data.model_copy(update=paths),
+            "model": config.model.model_copy(update={"source": source}),
+            "output": anchor(config.output),
+        }
+    )

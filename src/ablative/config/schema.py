@@ -1,0 +1,207 @@
+"""Every key of the config. The JSON Schema and the reference page are generated from this."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+
+from ablative.config.model import EstimatorSpec, ModelSpec
+from ablative.config.section import Names, Section, as_list
+
+Metric = Literal["rms", "mae", "log_loss", "error_rate"]
+Cell = str | bool | int | float
+
+
+def _valid_tolerance(value: str | float) -> str | float:
+    try:
+        number = float(value.strip().removesuffix("%") if isinstance(value, str) else value)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError(
+            f"'{value}' is no tolerance. Write a share such as 1%, or a number from 0 up."
+        )
+    return f"{number:g}%" if "%" in str(value) else number
+
+
+class DataSpec(Section):
+    shorthand = "path"
+
+    path: Path
+    """The table: csv, tsv, txt or data (also .gz), parquet, xlsx, xls or ods. Also as `data: ...`."""
+    test_path: Path | None = None
+    """A separate test table with the same columns. It replaces `split`."""
+    missing: Annotated[list[Cell], BeforeValidator(as_list)] = []
+    """More values that mean missing, in every column."""
+    categorical: Names = []
+    """Columns to treat as categories, whatever they look like."""
+    sep: str | None = None
+    """The separator: one character, or `whitespace`. Detected unless given."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Detected unless given."""
+    thousands: str | None = Field(None, min_length=1, max_length=1)
+    """The thousands mark. Detected unless given."""
+    encoding: str | None = None
+    """The text encoding. Detected unless given."""
+    sheet: StrictInt | str | None = None
+    """The sheet's name, or its position from 0. Otherwise the one that holds the target."""
+    skip_rows: int = Field(0, ge=0)
+    """Lines to pass over before looking for the header."""
+    header: StrictInt | bool | list[str] = True
+    """True: the first row that holds the target's name. Or that row's position from 0; or, for a
+    file without one, a list of names, or false for `column_1`, `column_2` and so on."""
+    date_format: str | None = None
+    """A `strftime` pattern such as `%d/%m/%Y`. Detected unless given."""
+
+
+class SplitSpec(Section):
+    folds: Annotated[int, Field(ge=2)] | Literal["loo"] | None = None
+    """The number of folds, 5 unless given. `loo` is leave-one-out."""
+    repeats: int | None = Field(None, ge=1, le=100)
+    """3 for shuffled folds under 5,000 rows, 5 for a holdout whose model is random, else 1."""
+    test_fraction: float | None = Field(None, gt=0, lt=1)
+    """One holdout of this share of the rows (or groups; the latest rows with `time`)."""
+    column: str | None = None
+    """Each of its values, in sorted order, is one test fold."""
+    test: Cell | None = None
+    """With `column`: one holdout, of the rows with this value."""
+    group: str | None = None
+    """A column whose groups stay on one side."""
+    time: str | None = None
+    """A column of dates or numbers. Folds expand, and always train on earlier rows."""
+    gap: int = Field(0, ge=0)
+    """With `time`: how many timestamps to leave out between training and test rows."""
+
+    @model_validator(mode="after")
+    def _one_design(self) -> Self:
+        for keys in (
+            ("column", "folds", "test_fraction"),
+            ("column", "time"),
+            ("group", "time"),
+        ):
+            if len(clash := self.given(*keys)) > 1:
+                raise ValueError(f"{' and '.join(clash)} do not go together. Keep one.")
+        if self.test is not None and self.column is None:
+            raise ValueError("test needs column, to say where to look for that value.")
+        if self.gap and self.time is None:
+            raise ValueError("gap needs time. Add it, or remove gap.")
+        if self.folds == "loo" and self.given("time", "repeats"):
+            raise ValueError("folds: loo goes with neither time nor repeats.")
+        return self
+
+
+class Replacement(Section):
+    stage: str
+    """The stage or member to swap, or `estimator` for the final estimator."""
+    substitute: EstimatorSpec = Field(alias="with")
+    """What takes its place."""
+
+
+class AblateSpec(Section):
+    features: bool | Names = True
+    """Drop each feature, or only these."""
+    groups: dict[str, Names] = {}
+    """Named sets of features to drop together."""
+    stages: bool | Names = True
+    """Drop each stage and ensemble member, or only these."""
+    redundancy: bool = True
+    """Also drop associated features together, and all that look dispensable together."""
+    replace: dict[str, Replacement] = {}
+    """Named swaps of a stage for a simpler one."""
+    ladder: bool | Names = False
+    """Remove parts cumulatively in this order. True: least useful first."""
+    sources: str | None = None
+    """A column that says where each row came from. Train without each of its values."""
+    sizes: bool | list[Annotated[float, Field(gt=0, le=1)]] = False
+    """Train on these fractions of the training rows. True: seven log-spaced ones."""
+
+
+class SimplifySpec(Section):
+    keep: Names = []
+    """Parts that the search may not remove."""
+
+
+class RequireSpec(Section):
+    needed: Names = []
+    """Parts that must be shown `needed` or `required`."""
+    not_needed: Names = []
+    """Parts that must be shown dispensable, together."""
+
+
+class ClusterSpec(Section):
+    batch_minutes: float = Field(10, gt=0)
+    """The work that one cluster job should hold."""
+    batches: int | None = Field(None, ge=1, le=2000)
+    """A fixed number of batches for each kind of variant, in place of `batch_minutes`."""
+    partition: str | None = None
+    """The Slurm partition."""
+    account: str | None = None
+    """The Slurm account."""
+
+
+class Options(Section):
+    """The keys that the Python API shares with the config file."""
+
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the splits, and every `random_state` that the model leaves unset."""
+    metric: Metric = "rms"
+    """The error that deltas and verdicts are about."""
+    tolerance: Annotated[str | float, AfterValidator(_valid_tolerance)] = "1%"
+    """The loss that does not matter: a share of H0's error, or a number in the metric's units."""
+    familywise: bool = False
+    """Widen the intervals so that all of them hold at once."""
+    ablate: AblateSpec = Field(default_factory=AblateSpec)
+    """What to take away."""
+    costs: dict[str, Annotated[float, Field(ge=0)]] = {}
+    """The cost of gathering a feature or a whole group, or of running a stage."""
+    simplify: bool | SimplifySpec = False
+    """Search for the cheapest model within the tolerance, and confirm it."""
+    compress: bool = False
+    """Search for a small set of training rows that rebuilds the model."""
+    require: RequireSpec = Field(default_factory=RequireSpec)
+    """The rules of `ablative gate`."""
+    shortcuts: bool = True
+    """False: every variant is a plain refit."""
+    threads: int = Field(1, ge=1)
+    """Threads for one fit. Above 1, results may differ in their last digits between runs."""
+
+    @property
+    def keep(self) -> list[str]:
+        return self.simplify.keep if isinstance(self.simplify, SimplifySpec) else []
+
+
+class Inputs(Section):
+    data: DataSpec
+    """The table. Paths are relative to the config file."""
+    target: Names = Field(min_length=1)
+    """The column to predict, or several."""
+    task: Literal["auto", "regression", "classification"] = "auto"
+    """Auto follows your own estimator. For a preset, text, booleans or two values are classes."""
+    features: Names | None = None
+    """The columns that H0 sees. Otherwise every column that has no other role."""
+    ignore: Names = []
+    """Columns to leave out."""
+    weights: str | None = None
+    """A column of row weights, used in fitting and in scoring."""
+    model: ModelSpec = Field(default_factory=ModelSpec)
+    """H0."""
+    split: SplitSpec = Field(default_factory=SplitSpec)
+    """How rows are divided for training and testing."""
+
+
+class Config(Options, Inputs):
+    cluster: ClusterSpec = Field(default_factory=ClusterSpec)
+    """Scheduling. Nothing here changes a result."""
+    output: Path = Path("results")
+    """The results folder."""
+
+    @model_validator(mode="after")
+    def _test_table_replaces_split(self) -> Self:
+        clash = self.split.given("folds", "test_fraction", "column", "time")
+        if self.data.test_path and clash:
+            raise ValueError(f"data.test_path replaces split.{clash[0]}. Keep one.")
+        return self
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

@@ -1,0 +1,1 @@
+"""Reading a table, typing its columns, and splitting its rows."""

@@ -1,0 +1,159 @@
+"""Giving each column of a grid its type."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ablative.config.schema import DataSpec
+from ablative.data import dates, numbers
+from ablative.data.grid import Grid, cell_text, is_text
+from ablative.errors import InputError
+
+ODD_SHARE = 0.2  # with fewer odd cells than this, a column is numbers or dates with mistakes in it
+LEADING_ZERO = r"0[0-9]+"
+
+
+class ColumnTyper:
+    def __init__(self, grid: Grid, spec: DataSpec) -> None:
+        self.grid, self.spec = grid, spec
+        self._missing_texts = [str(value).strip() for value in spec.missing]
+        self._missing_numbers = pd.to_numeric(
+            pd.Series(self._missing_texts), errors="coerce"
+        ).dropna()
+
+    def as_labels(self, column: pd.Series) -> pd.Series:
+        if not is_text(column):
+            column = column.map(cell_text, na_action="ignore").astype("str")
+        return column.mask(column.isin(self._missing_texts))
+
+    def typed(self, column: pd.Series, *, quantity: bool = False) -> pd.Series:
+        """Numbers, booleans, dates or text. Only a `quantity` is a number despite leading zeros."""
+        if is_text(column):
+            column = self._from_text(self.as_labels(column), quantity)
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            return column.dt.tz_convert(None)
+        if column.dtype.kind not in "fiu":
+            return column
+        if not isinstance(column.dtype, np.dtype):
+            column = column.astype(float if column.hasnans else column.dtype.numpy_dtype)
+        if len(self._missing_numbers):
+            column = column.mask(column.isin(self._missing_numbers))
+        if (infinite := np.isinf(column)).any():
+            self._refuse(
+                column, column[infinite].iloc[0], "is infinite. Mend it, or list it in data.missing"
+            )
+        return column
+
+    def _from_text(self, column: pd.Series, quantity: bool) -> pd.Series:
+        if (whole := _plain_integers(column)) is not None:
+            return whole
+        codes, uniques = column.factorize()
+        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(uniques)))
+        values = pd.Series(uniques)
+        values = values[~numbers.is_marker(values)]
+        if values.empty:
+            return pd.Series(np.nan, column.index, name=column.name)
+        if values.str.lower().isin(["true", "false"]).all():
+            parsed = values.str.lower() == "true"
+        else:
+            parsed = self._dates(column, values, counts)
+        if parsed is None:
+            parsed = self._numbers(column, values, counts, quantity)
+        if parsed is None:
+            return column
+        typed = parsed.reindex(codes).set_axis(column.index).rename(column.name)
+        return typed.astype(float) if pd.api.types.is_object_dtype(typed) else typed
+
+    def _dates(self, column: pd.Series, values: pd.Series, counts: pd.Series) -> pd.Series | None:
+        if not dates.readings(values[:50], self.spec.date_format) and len(values) > 50:
+            return None
+        found = dates.readings(values, self.spec.date_format)
+        if not found or not self._nearly_all(column, values, counts, found[0], "a date"):
+            return None
+        if len(found) > 1:
+            unsure = values[found[0] != found[1]].iloc[0]
+            self._refuse(
+                column,
+                unsure,
+                "could have the day or the month first. Set data.date_format, for instance to "
+                "'%d/%m/%Y' or '%m/%d/%Y'",
+            )
+        return found[0]
+
+    def _numbers(
+        self, column: pd.Series, values: pd.Series, counts: pd.Series, quantity: bool
+    ) -> pd.Series | None:
+        if not values.str.contains("[0-9]").any():
+            return None
+        if (
+            not quantity
+            and values.str.fullmatch(LEADING_ZERO).any()
+            and not values.str.contains("[.,]").any()
+        ):
+            return None  # codes, such as postcodes
+        stated = numbers.stated_decimal(self.spec)
+        found = {m: numbers.parse_numbers(values, m, self.spec.thousands) for m in stated or ".,"}
+        most = max(reading.count() for reading in found.values())
+        marks = [mark for mark, reading in found.items() if reading.count() == most]
+        parsed = found[marks[0]].mask(values.str.fullmatch(numbers.INFINITE), np.inf)
+        if not self._nearly_all(column, values, counts, parsed, "a number"):
+            return None
+        if len(marks) > 1 and not found["."].equals(found[","]):
+            parsed = found[self._settle_mark(column, values[found["."] != found[","]].iloc[0])]
+        if values.str.fullmatch("[+-]?[0-9]+").all() and parsed.abs().max() >= 2**53:
+            return None  # long codes, which floats would merge
+        whole = (parsed % 1 == 0).all() and not values.str.contains(r"[.,][0-9]{0,2}$|[eE]").any()
+        return parsed.astype(int) if whole and parsed.abs().max() < 2**53 else parsed
+
+    @cached_property
+    def _marks_shown(self) -> set[str]:
+        texts = (column.dropna()[:500] for _, column in self.grid.cells.items() if is_text(column))
+        return numbers.marks_shown(texts) | set(self.grid.how.get("decimal", ""))
+
+    def _settle_mark(self, column: pd.Series, value: str) -> str:
+        if len(self._marks_shown) == 1:
+            return next(iter(self._marks_shown))
+        if "." in value and not self._marks_shown and self.grid.how.get("sep") != ";":
+            return "."
+        self._refuse(
+            column,
+            value,
+            "could hold a decimal or a thousands mark. Set data.decimal or data.thousands",
+        )
+
+    def _nearly_all(
+        self, column: pd.Series, values: pd.Series, counts: pd.Series, parsed: pd.Series, what: str
+    ) -> bool:
+        """Whether the column is of this type. A few cells that are not are an error."""
+        odd = values[parsed.isna()]
+        if odd.empty:
+            return True
+        odd_cells, cells = counts[odd.index].sum(), counts[values.index].sum()
+        few_words_among_many = len(odd) <= 3 and parsed.count() > 20
+        if odd_cells <= max(ODD_SHARE * cells, cells > 2) or few_words_among_many:
+            self._refuse(
+                column,
+                odd.iloc[0],
+                f"is not {what}, though most of the column is. Mend it, list it in data.missing, "
+                "or list the column in data.categorical",
+            )
+        return False
+
+    def _refuse(self, column: pd.Series, value: object, problem: str) -> NoReturn:
+        path, row = self.grid.place((column == value).idxmax())
+        raise InputError(f"{path}, row {row}, column '{column.name}': '{value}' {problem}.")
+
+
+def _plain_integers(column: pd.Series) -> pd.Series | None:
+    """The common case, in one pass."""
+    with suppress(ValueError, TypeError):
+        whole = column.astype("int64[pyarrow]")
+        if not (column.str.startswith("0") & (column != "0")).any():
+            if not whole.hasnans:
+                return whole.astype("int64")
+            if whole.count() and whole.abs().max() < 2**53:
+                return whole.astype(float)
+    return None

@@ -1,0 +1,118 @@
+"""A file's cells under their header, before any column has a type."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ablative.config.schema import DataSpec
+from ablative.data.limits import check_limit
+from ablative.data.names import folded
+from ablative.errors import InputError, listing
+
+HEAD_ROWS = 200  # how far down the header may be
+UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
+SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
+
+
+@dataclass
+class Grid:
+    """Cells that are text unless the file typed them, indexed by their row in the file."""
+
+    path: Path
+    cells: pd.DataFrame
+    how: dict[str, Any]
+    left_out: dict[str, str] = field(default_factory=dict)
+    appended: Path | None = None  # a second file, whose rows have negative labels
+
+    def place(self, label: int) -> tuple[Path, int]:
+        """The file and row of a cell."""
+        return (self.appended, -label) if self.appended and label < 0 else (self.path, label)
+
+
+def is_text(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.StringDtype)
+
+
+def holds_targets(row: Sequence[Any], targets: Sequence[str]) -> bool:
+    return {folded(name) for name in targets} <= {folded(cell) for cell in row}
+
+
+def find_header(
+    rows: Sequence[Sequence[Any]], spec: DataSpec, targets: Sequence[str]
+) -> tuple[list[str], int]:
+    """The column names, and the position of the first row below them."""
+    filled = {
+        position: count
+        for position, row in enumerate(rows)
+        if position >= spec.skip_rows and (count := sum(str(cell).strip() != "" for cell in row))
+    }
+    if not filled:
+        raise InputError(f"{spec.path} holds no rows. Check data.path and data.skip_rows.")
+    if isinstance(spec.header, list):
+        return spec.header, min(filled)
+    if spec.header is False:
+        return [f"column_{n + 1}" for n in range(len(rows[min(filled)]))], min(filled)
+    if spec.header is True:
+        widest = max(filled.values())
+        wide = [position for position, count in filled.items() if count > widest / 2]
+        position = next((p for p in wide if holds_targets(rows[p], targets)), wide[0])
+    elif not 0 <= (position := spec.skip_rows + spec.header) < len(rows):
+        raise InputError(f"data.header: {spec.path} has no row {spec.header}. Count from 0.")
+    check_limit("columns", len(rows[position]), "Leave some out of the file.")
+    return [cell_text(cell) for cell in rows[position]], position + 1
+
+
+def cell_text(cell: Any) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def make_grid(path: Path, cells: pd.DataFrame, header: Sequence[str], how: dict[str, Any]) -> Grid:
+    """Name the columns, and leave out empty rows, empty columns and unnamed row numbers."""
+    check_limit("rows", len(cells), "Use a sample.")
+    columns: dict[str, pd.Series] = {}
+    left_out, names = {}, []
+    used = np.zeros(len(cells), dtype=bool)
+    for position, (title, (_, column)) in enumerate(zip(header, cells.items(), strict=True)):
+        if is_text(column):
+            column = column.str.strip()
+            column = column.mask(column == "")
+        unnamed = UNNAMED.fullmatch(title.strip())
+        name = f"column_{position + 1}" if unnamed else title.strip()
+        present = column.notna().to_numpy()
+        if not present.any():
+            if not unnamed:
+                left_out[name] = "it is empty"
+        elif unnamed and not columns and _labels_rows(column.dropna(), title):
+            left_out[name] = "it has no name and labels the rows"
+        else:
+            used |= present
+            columns[name] = column
+            names.append(name)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path} has more than one column called {listing(repeated)}. Rename one.")
+    if not used.any():
+        raise InputError(f"{path} has no rows below its header. Check data.path and data.header.")
+    named = pd.DataFrame(columns, copy=False)
+    named = named if used.all() else named[used]
+    _refuse_summary_row(path, named)
+    return Grid(path, named, how, left_out)
+
+
+def _labels_rows(column: pd.Series, title: str) -> bool:
+    # Row numbers repeat in a table that was put together from several.
+    return bool(title or column.is_unique or column.astype(str).str.fullmatch(r"\d+(\.0)?").all())
+
+
+def _refuse_summary_row(path: Path, cells: pd.DataFrame) -> None:
+    name, label = next(iter(cells.iloc[-1].dropna().items()))
+    if SUMMARY_LABEL.fullmatch(folded(label)) and (cells[name] == label).sum() == 1:
+        raise InputError(
+            f"{path}, row {cells.index[-1]}: '{label}' in column '{name}' looks like a summary "
+            "of the rows above. Delete that row."
+        )

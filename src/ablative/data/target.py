@@ -1,0 +1,83 @@
+"""The target, as the model is given it and as predictions are scored against it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ablative.arrays import Array
+from ablative.data.grid import cell_text
+from ablative.data.limits import check_limit
+from ablative.errors import InputError
+from ablative.stats.losses import Truth
+
+
+def looks_like_classes(targets: pd.DataFrame) -> bool:
+    return all(c.dtype.kind not in "iufM" or c.nunique() == 2 for _, c in targets.items())
+
+
+def encode_target(
+    targets: pd.DataFrame, classify: bool, weights: Array | None
+) -> tuple[Array, Truth]:
+    names = [str(name) for name in targets.columns]
+    columns = [column.infer_objects() for _, column in targets.items()]
+    for name, column in zip(names, columns, strict=True):
+        if column.hasnans or (column.dtype.kind == "f" and np.isinf(column).any()):
+            raise InputError(
+                f"The target '{name}' has missing or infinite values. Leave those rows out."
+            )
+        if column.nunique() < 2:
+            raise InputError(
+                f"The target '{name}' has only one value, so there is nothing to predict."
+            )
+        if not classify and column.dtype.kind not in "biuf":
+            raise InputError(
+                f"The target '{name}' holds '{column.iloc[0]}', and regression needs numbers. "
+                "Use a classifier or 'task: classification', or choose another target."
+            )
+    if not classify:
+        values = np.column_stack([column.to_numpy(dtype=float) for column in columns])
+        return values[:, 0] if len(names) == 1 else values, Truth(values, names, None, weights)
+    labels = [_labels(column) for column in columns]
+    y = labels[0] if len(labels) == 1 else _side_by_side(labels)
+    classes: list[list[Any]] = []
+    indicators = []
+    for name, label in zip(names, y.reshape(len(y), -1).T, strict=True):
+        codes, found = pd.factorize(label, sort=True)
+        check_limit(
+            "classes", len(found), f"Is '{name}' the right target, and is this classification?"
+        )
+        classes.append(found.tolist())
+        indicators.append(np.eye(len(found))[codes])
+    return y, Truth(np.hstack(indicators), names, classes, weights)
+
+
+def _labels(column: pd.Series) -> Array:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(column.cat.categories.dtype)
+    if column.dtype.kind == "b":
+        return np.asarray(column, dtype=bool)
+    if column.dtype.kind in "iuf" and (column % 1 == 0).all():
+        return np.asarray(column, dtype=int)
+    return np.asarray(column.map(cell_text), dtype=object)
+
+
+def _side_by_side(labels: list[Array]) -> Array:
+    if any(label.dtype == object for label in labels):
+        labels = [label.astype(str).astype(object) for label in labels]
+    return np.column_stack(labels)
+
+
+def checked_weights(given: Any, rows: int) -> Array | None:
+    if given is None:
+        return None
+    weights = pd.to_numeric(pd.Series(np.asarray(given).ravel()), errors="coerce").to_numpy(float)
+    if (
+        len(weights) != rows
+        or not (np.isfinite(weights) & (weights >= 0)).all()
+        or not weights.any()
+    ):
+        raise InputError(
+            "weights: every row needs a finite number from 0 up, and some must be above 0."
+        )
+    return np.asarray(weights)

@@ -1,0 +1,192 @@
+"""Evaluating variants: what is stored is read, and the rest is trained and stored."""
+
+import copy
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ablative.arrays import Array
+from ablative.data.splits import Split
+from ablative.engine.pool import map_tasks
+from ablative.engine.resources import affordable_workers, trainers_kept
+from ablative.engine.shortcuts import SLACK, has_shortcut
+from ablative.engine.store import Store
+from ablative.engine.study import Study
+from ablative.engine.trainer import Trainer
+from ablative.engine.variant import Fit, Variant
+from ablative.errors import FitError
+from ablative.parts.tree import KNOWN_PACKAGES
+from ablative.stats.losses import NOISE
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+CHUNKS_PER_WORKER = 4
+
+
+@dataclass(frozen=True)
+class Work:
+    """Variants to train on one split, where they can share the most."""
+
+    split: Split
+    variants: Sequence[Variant]
+    plain: bool = False
+
+
+class ShortcutMismatch(Exception):
+    """A shortcut disagreed with a real refit. Its argument lists the shortcuts involved."""
+
+
+class Engine:
+    def __init__(
+        self, study: Study, store: Store, cores: int = 1, progress: Path | None = None
+    ) -> None:
+        self.study, self.store, self.progress = study, store, progress
+        self.workers = affordable_workers(study, cores)
+        self.plain = not (study.options.shortcuts and has_shortcut(study.estimator))
+        self.checked: set[str] = set()  # shortcuts that have agreed with a refit
+        self._trainers: dict[bytes, Trainer] = {}
+        self._trainers_kept = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_trainers": {}}
+
+    def for_search(self) -> "Engine":
+        """A single-core engine that keeps its splits' shared work between many small requests."""
+        engine = copy.copy(self)
+        engine.workers, engine.checked = 1, set(self.checked)
+        engine._trainers_kept = trainers_kept(self.study)
+        return engine
+
+    def map(
+        self, function: Callable[["Engine", Task], Outcome], tasks: Sequence[Task]
+    ) -> list[Outcome]:
+        threads = self.study.options.threads
+        may_fork = threads == 1 and self.study.packages <= KNOWN_PACKAGES
+        outcomes = map_tasks(
+            function, self, tasks, self.workers, may_fork=may_fork, threads=threads
+        )
+        if min(self.workers, len(tasks)) > 1:
+            self.store.refresh()
+        return outcomes
+
+    def missing(self, works: Iterable[Work]) -> list[Work]:
+        pending = []
+        for work in works:
+            variants = dict.fromkeys(work.variants)
+            if todo := [
+                v for v in variants if self._key(work.split, v, work.plain) not in self.store
+            ]:
+                pending.append(Work(work.split, todo, work.plain))
+        return pending
+
+    def compute(self, works: Iterable[Work]) -> None:
+        self.map(Engine._do, _balanced(self.missing(works), self.workers))
+
+    def settle(self, works: Sequence[Work]) -> None:
+        """Compute the works, and hold each shortcut that is new among them against a real refit."""
+        self.compute(works)
+        if self.plain:
+            return
+        checks = []
+        # Any two variants on different splits may use different shortcuts, but reading all
+        # predictions twice is dear, so `fit` checks any that the first splits do not show.
+        for work in [work for work in works if not work.plain][:1]:
+            for variant in work.variants:
+                used = set(self._stored(work.split, variant, plain=False).shortcuts)
+                if not used <= self.checked.union(*(names for _, names in checks)):
+                    checks.append((Work(work.split, [variant], plain=True), used))
+        self.compute(check for check, _ in checks)
+        for check, _ in checks:
+            self.fit(check.split, check.variants[0])
+
+    def fit(self, split: Split, variant: Variant, *, plain: bool = False) -> Fit:
+        """The stored fit, trained first if need be. No shortcut's result leaves here unchecked."""
+        outcome = self._stored(split, variant, plain)
+        if not self.checked.issuperset(outcome.shortcuts):
+            self._spot_check(outcome, self._stored(split, variant, plain=True))
+        return outcome
+
+    def predictions(self, splits: Iterable[Split], variant: Variant) -> list[Array] | None:
+        """The variant's predictions on each split, or None if it cannot be trained on one."""
+        predictions = []
+        for split in splits:
+            if (predicted := self.fit(split, variant).predictions) is None:
+                return None
+            predictions.append(predicted)
+        return predictions
+
+    def seconds_taken(self, work: Work) -> list[float]:
+        return [self._stored(work.split, variant, work.plain).seconds for variant in work.variants]
+
+    def _spot_check(self, quick: Fit, real: Fit) -> None:
+        slack = (
+            max(SLACK.get(name, NOISE) for name in quick.shortcuts)
+            * self.study.truth.column_spreads
+        )
+        if (
+            real.predictions is None
+            or real.masked
+            or not (np.abs(real.predictions - quick.predictions) <= slack).all()
+        ):
+            raise ShortcutMismatch(quick.shortcuts)
+        self.checked.update(quick.shortcuts)
+
+    def _key(self, split: Split, variant: Variant, plain: bool) -> bytes:
+        method = b"refit" if plain or self.plain else b"short"
+        return hashlib.sha256(method + split.digest + variant.key).digest()[:16]
+
+    def _stored(self, split: Split, variant: Variant, plain: bool) -> Fit:
+        return self.store.get(self._key(split, variant, plain)) or self._train(
+            split, variant, plain
+        )
+
+    def _do(self, work: Work) -> None:
+        for variant in work.variants:
+            self._train(work.split, variant, work.plain)
+
+    def _train(self, split: Split, variant: Variant, plain: bool) -> Fit:
+        if split.digest not in self._trainers:
+            while len(self._trainers) >= self._trainers_kept:
+                del self._trainers[next(iter(self._trainers))]
+            self._trainers[split.digest] = Trainer(self.study, split)
+        if plain:  # a refit shares nothing, so it should not hold memory beside the shared work
+            self._trainers[split.digest].forget()
+        outcome = self._trainers[split.digest].train(variant, plain=plain or self.plain)
+        if outcome.failure and not (variant.stages or split.is_trial):
+            raise FitError(
+                f"{self._describe(variant)} failed on split {split.number + 1} with {outcome.failure}"
+            )
+        self.store.put(self._key(split, variant, plain), outcome)
+        if self.progress:
+            with self.progress.open("ab") as file:
+                file.write(b".")
+        return outcome
+
+    def _describe(self, variant: Variant) -> str:
+        if variant.substitute:
+            return f"The replacement by {variant.substitute.label}"
+        names = ", ".join(self.study.names[position] for position in sorted(variant.columns))
+        return f"The model without {names}" if names else "The full model, H0,"
+
+
+def _balanced(works: list[Work], workers: int) -> list[Work]:
+    """Whole splits while every worker can have one, then the rest in pieces, so that none idles."""
+    if workers == 1:
+        return works
+    single = [work for work in works if len(work.variants) == 1]
+    several = sorted((w for w in works if len(w.variants) > 1), key=lambda w: -len(w.variants))
+    whole = len(several) - (len(several) % workers or min(1, len(several)))
+    count = CHUNKS_PER_WORKER * workers
+    pieces = (
+        [
+            Work(work.split, work.variants[n::count], work.plain)
+            for n in range(min(count, len(work.variants)))
+        ]
+        for work in several[whole:]
+    )
+    return [*single, *several[:whole], *itertools.chain.from_iterable(pieces)]

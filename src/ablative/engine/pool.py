@@ -1,0 +1,83 @@
+"""Running tasks on several cores, with one copy of the data and no more threads than cores."""
+
+import multiprocessing
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from multiprocessing.connection import wait
+from typing import Any, TypeVar
+
+from ablative.errors import RunError
+
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_inherited: list[Any] = []
+
+
+def map_tasks(
+    function: Callable[[Shared, Task], Outcome],
+    shared: Shared,
+    tasks: Sequence[Task],
+    workers: int,
+    *,
+    may_fork: bool,
+    threads: int = 1,
+) -> list[Outcome]:
+    """`function(shared, task)` for each task, started in order.
+
+    A fork starts at once and shares memory, but is safe only for code that runs no threads.
+    """
+    workers = min(workers, len(tasks))
+    if workers <= 1:
+        return [function(shared, task) for task in tasks]
+    try:
+        if may_fork and sys.platform == "linux" and not multiprocessing.current_process().daemon:
+            return _map_forked(function, shared, tasks, workers)
+        import joblib
+
+        with joblib.parallel_config("loky", inner_max_num_threads=threads):
+            calls = (joblib.delayed(function)(shared, task) for task in tasks)
+            return list(joblib.Parallel(workers, batch_size=1)(calls))
+    except BrokenExecutor as error:
+        raise RunError(
+            "A worker process died, perhaps for lack of memory. Run again, with fewer cores if it recurs."
+        ) from error
+
+
+def _map_forked(
+    function: Callable[..., Outcome], shared: Any, tasks: Sequence[Any], workers: int
+) -> list[Outcome]:
+    others = set(multiprocessing.active_children())
+    context = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(workers, context, _adopt, (function, shared)) as pool:
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                futures = [pool.submit(_call, task) for task in tasks]
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+        return [future.result() for future in futures]
+
+
+def _adopt(function: Callable[..., Any], shared: Any) -> None:
+    _inherited[:] = function, shared
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
+
+
+def _call(task: Any) -> Any:
+    function, shared = _inherited
+    return function(shared, task)

@@ -1,0 +1,119 @@
+"""The protocol of shortcuts."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from sklearn.base import clone
+
+from ablative.arrays import Array, Estimator, Table, take_rows, without_columns
+from ablative.engine.variant import Variant
+from ablative.parts.fitting import fit
+from ablative.parts.flow import Flow, NothingLeft
+from ablative.parts.rewrite import Rewriter
+
+UNUSED = "unused-part"
+
+
+class Declined(Exception):
+    """The shortcut cannot promise to equal a refit here."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one estimator inside H0 is given on one split. Tables are fetched, to spare memory."""
+
+    train: Callable[[], Table]
+    test: Callable[[], Table]
+    y: Array
+    weights: Array | None
+    groups: Array | None
+    method: str  # predict, predict_proba or decision_function
+    layout_known: bool = True  # False behind a transformer, where a plain refit masks
+
+    def within(self, train: Array, test: Array) -> "Lesson":
+        return replace(
+            self,
+            train=lambda: take_rows(self.train(), train),
+            test=lambda: take_rows(self.train(), test),
+            y=self.y[train],
+            weights=take_rows(self.weights, train),
+            groups=take_rows(self.groups, train),
+        )
+
+
+def inside(name: str, variant: Variant, columns: frozenset[int]) -> Variant:
+    """The variant as the child called `name` sees it."""
+    prefix = f"{name}__"
+    return Variant(
+        columns, frozenset(p.removeprefix(prefix) for p in variant.stages if p.startswith(prefix))
+    )
+
+
+class Node:
+    """One estimator of H0 on one split. This base shares nothing; subclasses add `shortcut`.
+
+    Any exception sends the variant to a plain refit of the whole model.
+    """
+
+    def __init__(
+        self, estimator: Estimator, lesson: Lesson, child: Callable[[Estimator, Lesson], "Node"]
+    ) -> None:
+        self.estimator, self.lesson, self.child = estimator, lesson, child
+
+    @staticmethod
+    def handles(estimator: Estimator) -> bool:
+        """Whether the shortcut is exact for this type and these settings."""
+        return False
+
+    @staticmethod
+    def suits(estimator: Estimator, lesson: Lesson) -> bool:
+        """Whether it is exact for this target too."""
+        return True
+
+    def shortcut(self, variant: Variant, used: set[str]) -> Any:
+        """The variant's output for the test rows. Adds the shortcut's name to `used`."""
+        raise Declined
+
+    def apply(self, X: Table) -> Any:
+        """H0's output for any rows."""
+        return getattr(self.fitted, self.lesson.method)(X)
+
+    @cached_property
+    def fitted(self) -> Estimator:
+        lesson = self.lesson
+        return fit(clone(self.estimator), lesson.train(), lesson.y, lesson.weights, lesson.groups)
+
+    @cached_property
+    def baseline(self) -> Any:
+        return self.apply(self.lesson.test())
+
+    @cached_property
+    def width(self) -> int:
+        return int(self.lesson.test().shape[1])
+
+    def require_columns(self, variant: Variant) -> None:
+        if len(variant.columns) == self.width:
+            raise NothingLeft
+
+    def predict(self, variant: Variant, used: set[str]) -> Any:
+        """By shortcut if there is one, and otherwise by refitting this estimator alone."""
+        if not variant:
+            return self.baseline
+        self.require_columns(variant)
+        tried: set[str] = set()
+        with suppress(Declined):
+            output = self.shortcut(variant, tried)
+            used |= tried
+            return output
+        lesson, train, gone = self.lesson, self.lesson.train(), variant.columns
+        flow = Flow(train, gone) if lesson.layout_known else Flow(None, disturbed=bool(gone))
+        reduced, _ = Rewriter(variant.stages).edit(clone(self.estimator), "", flow)
+        fit(reduced, _own_copy(train, gone), lesson.y, lesson.weights, lesson.groups)
+        return getattr(reduced, lesson.method)(_own_copy(lesson.test(), gone))
+
+
+def _own_copy(table: Table, gone: frozenset[int]) -> Table:
+    return without_columns(table, gone) if gone else table.copy()

@@ -1,0 +1,107 @@
+"""Finished fits, by the digest of all that they depend on.
+
+Each process appends to a file of its own, so writers need no locks and a run makes few files. A
+record counts only if its checksum holds, so a torn or damaged one is simply computed again.
+"""
+
+import json
+import os
+import struct
+import uuid
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ablative.engine.variant import Fit
+
+MAGIC = b"FIT1"
+HEADER = struct.Struct("<4s16sIQI")  # magic, key, bytes of notes, bytes of predictions, checksum
+OPEN_FILES = 32
+UNSET = vars(Fit(None))
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._places: dict[bytes, list[tuple[str, int, int]]] = {}
+        self._scanned: dict[str, int] = {}
+        self._readers: dict[str, IO[bytes]] = {}
+        self._writer: tuple[int, str] | None = None
+        self.refresh()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.folder,)
+
+    def __contains__(self, key: bytes) -> bool:
+        return bool(self._places.get(key))
+
+    def __del__(self) -> None:
+        self._close_readers()
+
+    def refresh(self) -> None:
+        """Take note of what other processes have written."""
+        for path in sorted(self.folder.glob("*.fits")):
+            offset, size = self._scanned.get(path.name, 0), path.stat().st_size
+            if offset + HEADER.size > size:
+                continue
+            with path.open("rb") as file:
+                while offset + HEADER.size <= size:
+                    file.seek(offset)
+                    magic, key, notes, values, _ = HEADER.unpack(file.read(HEADER.size))
+                    length = HEADER.size + notes + values
+                    if magic != MAGIC or offset + length > size:
+                        break
+                    self._note(key, path.name, offset, length)
+                    offset += length
+
+    def put(self, key: bytes, fit: Fit) -> None:
+        notes = {k: v for k, v in vars(fit).items() if k != "predictions" and v != UNSET[k]}
+        values = b""
+        if fit.predictions is not None:
+            notes["width"] = fit.predictions.shape[1]
+            values = fit.predictions.astype("<f8", copy=False).tobytes()
+        body = json.dumps(notes).encode() + values
+        checksum = zlib.crc32(body, zlib.crc32(key))
+        record = HEADER.pack(MAGIC, key, len(body) - len(values), len(values), checksum) + body
+        if self._writer is None or self._writer[0] != os.getpid():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._writer = os.getpid(), f"{uuid.uuid4().hex}.fits"
+        name = self._writer[1]
+        with open(f"{self.folder}/{name}", "ab") as file:  # noqa: PTH123 (a hot path)
+            file.write(record)
+        self._note(key, name, self._scanned.get(name, 0), len(record))
+
+    def get(self, key: bytes) -> Fit | None:
+        places = self._places.get(key, [])
+        while places:
+            with suppress(FileNotFoundError, struct.error):
+                if fit := self._read(key, *places[0]):
+                    return fit
+            del places[0]
+        return None
+
+    def _note(self, key: bytes, name: str, offset: int, length: int) -> None:
+        self._places.setdefault(key, []).append((name, offset, length))
+        self._scanned[name] = offset + length
+
+    def _read(self, key: bytes, name: str, offset: int, length: int) -> Fit | None:
+        if name not in self._readers:
+            if len(self._readers) >= OPEN_FILES:
+                self._close_readers()
+            self._readers[name] = (self.folder / name).open("rb", buffering=0)
+        record = os.pread(self._readers[name].fileno(), length, offset)
+        _, _, notes_length, _, checksum = HEADER.unpack_from(record)
+        body = memoryview(record)[HEADER.size :]
+        if zlib.crc32(body, zlib.crc32(key)) != checksum:
+            return None
+        notes = json.loads(str(body[:notes_length], "ascii"))
+        width = notes.pop("width", None)
+        values = np.frombuffer(body[notes_length:], "<f8").reshape(-1, width) if width else None
+        return Fit(values, **notes)
+
+    def _close_readers(self) -> None:
+        while self._readers:
+            self._readers.popitem()[1].close()

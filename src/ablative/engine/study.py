@@ -1,0 +1,77 @@
+"""A study: the unfitted model, the rows and the splits."""
+
+import pickle
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import joblib
+import numpy as np
+import pandas as pd
+
+from ablative.arrays import Array, Estimator, Table, is_frame
+from ablative.config.schema import Options
+from ablative.data.splits import Design
+from ablative.engine.variant import Substitute
+from ablative.parts import tree
+from ablative.stats.losses import Truth
+
+
+@dataclass(frozen=True)
+class Study:
+    estimator: Estimator
+    X: Table
+    names: list[str]
+    y: Array
+    truth: Truth
+    design: Design
+    options: Options
+    stages: list[tree.Stage]
+    row_numbers: Array  # of each row in the user's table
+    substitutes: dict[str, Substitute] = field(default_factory=dict)
+    sources: pd.Series | None = None
+    thawed: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
+    seeds_undecided: bool = False  # a holdout, to be repeated if H0 turns out to be random
+    key: str = "study"  # names its folder in the store
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.X if is_frame(self.X) else pd.DataFrame(self.X, copy=False).infer_objects()
+
+    def column(self, position: int) -> pd.Series:
+        return self.frame.iloc[:, position].rename(self.names[position])
+
+    @cached_property
+    def packages(self) -> set[str]:
+        """Where the classes of the model and of its substitutes come from."""
+        models = [self.estimator, *(swap.estimator for swap in self.substitutes.values())]
+        return {tree.package_of(part) for model in models for _, part in tree.walk(model)}
+
+    @cached_property
+    def table_bytes(self) -> int:
+        return 8 * len(self.y) * len(self.names)
+
+    @cached_property
+    def trainable_rows(self) -> Array:
+        """The rows that a delivered model may learn from: all but a holdout's test rows."""
+        splits = self.design.splits
+        if self.design.is_holdout:
+            return splits[0].train
+        used = np.zeros(len(self.y), dtype=bool)
+        for split in splits:
+            used[split.train] = used[split.test] = True
+        rows, times = np.flatnonzero(used), self.design.structure.times
+        return rows if times is None else rows[np.argsort(times[rows], kind="stable")]
+
+    def save(self, folder: Path) -> None:
+        joblib.dump(self.X, folder / "table.joblib")
+        (folder / "study.pickle").write_bytes(cloudpickle.dumps(replace(self, X=None)))
+
+    @staticmethod
+    def load(folder: Path) -> "Study":
+        study: Study = pickle.loads((folder / "study.pickle").read_bytes())
+        # Mapped, so that the jobs on one machine share one copy of a large table.
+        return replace(study, X=joblib.load(folder / "table.joblib", mmap_mode="r"))

@@ -1,0 +1,223 @@
+"""Training variants on one split, by plain refit or by shortcut."""
+
+import re
+import time
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from ablative.arrays import Array, Estimator, Table, even_sample, take_rows, without_columns
+from ablative.data.splits import Split
+from ablative.engine.shortcuts import node_for
+from ablative.engine.shortcuts.node import Lesson, Node
+from ablative.engine.study import Study
+from ablative.engine.variant import Fit, Variant
+from ablative.errors import RunError, cause
+from ablative.parts.fitting import fit
+from ablative.parts.reduce import Reduction, reduce
+from ablative.parts.settings import seeded
+from ablative.parts.usage import changed_shares
+
+STEPWISE = "stepwise"  # H0 itself, fitted a step at a time so that variants can share the steps
+USAGE_ROWS = 1000
+PREDICTION_CELLS = 1 << 23
+EXHAUSTED = re.compile(
+    r"MemoryError|bad_alloc|[Oo]ut of memory|Unable to allocate|Cannot allocate|No space left"
+    r"|Disk quota|TerminatedWorkerError|BrokenProcessPool|can't start new thread"
+)
+# Messages end up in reports, which must hold neither cells of the data nor addresses.
+PRIVATE = re.compile(r"(?<=string to float): .*|(?<=unknown categories) \[.*?\]| at 0x[0-9a-f]+")
+
+
+class Trainer:
+    def __init__(self, study: Study, split: Split) -> None:
+        self.study, self.split = study, split
+        self.estimator = seeded(study.estimator, study.options.seed, split.number)
+        self.weights = study.truth.weights_of(split.train)
+        self.groups = take_rows(study.design.structure.groups, split.train)
+        self.y = study.y[split.train]
+        self._seen: list[Array] = []  # each target's classes in the training rows
+        if study.truth.classes:
+            self._seen = [np.unique(labels) for labels in self.y.reshape(len(self.y), -1).T]
+        self._coded = (
+            len(self._seen) == 1 and "xgboost" in study.packages
+        )  # it takes only 0, 1, 2...
+        if self._coded:
+            self.y = np.searchsorted(self._seen[0], self.y)
+
+    def train(self, variant: Variant, *, plain: bool) -> Fit:
+        start = time.perf_counter()
+        outcome = None if plain else self._attempt(lambda: self._by_shortcut(variant))
+        if outcome is None or outcome.failure:
+            outcome = self._attempt(lambda: self._refit(variant, mask=False))
+        if outcome.failure and variant.columns:
+            outcome = self._attempt(lambda: self._refit(variant, mask=True))
+        if outcome.failure and any(len(classes) == 1 for classes in self._seen):
+            outcome = Fit(self.study.truth.mean_prediction(self.split.train, len(self.split.test)))
+        outcome.seconds = time.perf_counter() - start
+        return outcome
+
+    def fitted(self, variant: Variant, *, mask: bool = False) -> tuple[Reduction, float]:
+        """The variant, fitted on the training rows, and the seconds that the fit took."""
+        train = self._training_rows()
+        substitutes = {}
+        if swap := variant.substitute:
+            substitutes[swap.path] = seeded(
+                swap.estimator, self.study.options.seed, self.split.number, swap.path
+            )
+        reduction = reduce(
+            self.estimator, train, variant.columns, variant.stages, substitutes, mask=mask
+        )
+        train = without_columns(train, variant.columns)
+        start = time.perf_counter()
+        fit(reduction.estimator, train, self.y, self.weights, self.groups)
+        return reduction, time.perf_counter() - start
+
+    def forget(self) -> None:
+        """Free the work that shortcuts share."""
+        vars(self).pop("_node", None)
+
+    def _training_rows(self) -> Table:
+        return take_rows(self.study.X, self.split.train)
+
+    def _test_rows(self) -> Table:
+        return take_rows(self.study.X, self.split.test)
+
+    @cached_property
+    def _node(self) -> Node:
+        method = self._method(self.estimator)
+        lesson = Lesson(
+            self._training_rows, self._test_rows, self.y, self.weights, self.groups, method
+        )
+        return node_for(self.estimator, lesson)
+
+    def _method(self, estimator: Estimator) -> str:
+        return "predict_proba" if self._seen and hasattr(estimator, "predict_proba") else "predict"
+
+    def _by_shortcut(self, variant: Variant) -> Fit:
+        node = self._node
+        if variant.substitute or type(node) is Node:
+            return Fit(None, failure="no shortcut applies")
+        used: set[str] = set() if variant else {STEPWISE}
+        output = node.shortcut(variant, used) if variant else node.baseline
+        outcome = Fit(self._aligned(output, node.lesson.method), shortcuts=sorted(used))
+        if not variant and self.split.scores_training_rows:
+            outcome.training_losses = self._training_losses(node.apply, node.lesson.method)
+        return outcome
+
+    def _refit(self, variant: Variant, *, mask: bool) -> Fit:
+        reduction, fit_seconds = self.fitted(variant, mask=mask)
+        model, test = reduction.estimator, without_columns(self._test_rows(), variant.columns)
+        method = self._method(model)
+        start = time.perf_counter()
+        output = getattr(model, method)(test)
+        outcome = Fit(None, masked=reduction.masked, fit_seconds=fit_seconds)
+        outcome.predict_seconds = time.perf_counter() - start
+        outcome.predictions = self._aligned(output, method)
+        is_first = self.split.number == 0 and not self.split.is_trial
+        if is_first:
+            outcome.model_bytes = _pickled_size(model)
+        if not variant and self.split.scores_training_rows:
+            outcome.training_losses = self._training_losses(getattr(model, method), method)
+        if not variant and is_first and self.study.stages:
+            rows = self.split.train[even_sample(len(self.split.train), USAGE_ROWS)]
+            outcome.changed_shares = changed_shares(model, take_rows(self.study.X, rows))
+        return outcome
+
+    def _training_losses(
+        self, predict: Callable[[Table], Any], method: str
+    ) -> dict[str, list[float]]:
+        truth, rows = self.study.truth, self.split.train
+        chunks = np.array_split(rows, 1 + len(rows) * len(self.study.names) // PREDICTION_CELLS)
+        predicted = np.concatenate(
+            [self._aligned(predict(take_rows(self.study.X, c)), method) for c in chunks]
+        )
+        losses = {
+            metric: truth.losses(metric, predicted, truth.values[rows]) for metric in truth.metrics
+        }
+        return {
+            metric: [float(np.average(values, weights=self.weights)), float(values.std())]
+            for metric, values in losses.items()
+        }
+
+    def _aligned(self, output: Any, method: str) -> Array:
+        """A model's output in the truth's columns. A class that it never saw gets probability 0."""
+        truth = self.study.truth
+        if not truth.classes:
+            aligned = np.asarray(output, dtype=float).reshape(len(output), truth.values.shape[1])
+        else:
+            if method == "predict":
+                labels = (
+                    self._seen[0][np.asarray(output, dtype=int)]
+                    if self._coded
+                    else np.asarray(output)
+                )
+                columns = labels.reshape(len(labels), -1).T
+                output = [c[:, None] == seen for c, seen in zip(columns, self._seen, strict=True)]
+                if not all(block.any(axis=1).all() for block in output):
+                    raise ValueError(
+                        "the model predicted values that are not classes of the target"
+                    )
+            blocks = output if isinstance(output, list) else [np.asarray(output)]
+            aligned = np.zeros((len(blocks[0]), truth.values.shape[1]))
+            for place, block in zip(self._class_columns, blocks, strict=True):
+                aligned[:, place] = block[:, : len(place)]
+        if not (np.abs(aligned) < 1e100).all():
+            raise ValueError("the model predicted missing or infinite values")
+        return aligned
+
+    @cached_property
+    def _class_columns(self) -> list[Array]:
+        truth = self.study.truth
+        targets = zip(truth.blocks, truth.classes or [], self._seen, strict=True)
+        return [
+            block.start + pd.Index(classes).get_indexer(seen) for block, classes, seen in targets
+        ]
+
+    @staticmethod
+    def _attempt(action: Callable[[], Fit]) -> Fit:
+        """Run it, keeping its warnings. Only the model's own errors become a failed fit."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                outcome = action()
+            except (MemoryError, OSError):
+                raise
+            except Exception as error:
+                _stop_if_exhausted(f"{type(error).__name__}: {error}")
+                return Fit(None, failure=PRIVATE.sub("", cause(error)))
+        for warning in caught:
+            _stop_if_exhausted(str(warning.message))  # a search turns a failed fit into a warning
+            if not issubclass(warning.category, ResourceWarning):
+                first_line = str(warning.message).strip().partition("\n")[0][:300]
+                text = f"{warning.category.__name__}: {PRIVATE.sub('', first_line)}"
+                outcome.warnings += [text] * (text not in outcome.warnings)
+        return outcome
+
+
+def _stop_if_exhausted(message: str) -> None:
+    if found := EXHAUSTED.search(message):
+        raise RunError(
+            f"A fit ran out of memory, disk or workers ({found[0]}). Free some, and run again."
+        )
+
+
+class _ByteCounter:
+    size = 0
+
+    def write(self, data: Any) -> None:
+        self.size += memoryview(data).nbytes
+
+
+def _pickled_size(model: Estimator) -> int | None:
+    counter = _ByteCounter()
+    try:
+        cloudpickle.dump(model, counter, protocol=4)
+    except Exception:  # a model that cannot be saved can still be scored
+        return None
+    return counter.size

@@ -1,0 +1,55 @@
+"""A variant, and the outcome of training it on one split."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ablative.arrays import Array, Estimator
+
+
+@dataclass(frozen=True)
+class Substitute:
+    path: str
+    description: str  # stands for the estimator in keys
+    label: str
+    estimator: Estimator = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """H0 without these columns (by position) and these stages and members (by path)."""
+
+    columns: frozenset[int] = frozenset()
+    stages: frozenset[str] = frozenset()
+    substitute: Substitute | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.stages or self.substitute)
+
+    def plus(self, *others: "Variant") -> "Variant":
+        return Variant(
+            self.columns.union(*(other.columns for other in others)),
+            self.stages.union(*(other.stages for other in others)),
+        )
+
+    @cached_property
+    def key(self) -> bytes:
+        swap = self.substitute and (self.substitute.path, self.substitute.description)
+        return repr((sorted(self.columns), sorted(self.stages), swap)).encode()
+
+
+H0 = Variant()
+
+
+@dataclass
+class Fit:
+    predictions: Array | None  # for the test rows, in the truth's columns; None after a failure
+    failure: str = ""
+    shortcuts: list[str] = field(default_factory=list)  # none for a plain refit
+    masked: bool = False
+    warnings: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    model_bytes: int | None = None
+    training_losses: dict[str, list[float]] = field(default_factory=dict)  # mean and SD, by metric
+    changed_shares: dict[str, float] = field(default_factory=dict)  # by stage

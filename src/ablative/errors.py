@@ -1,0 +1,50 @@
+"""The errors that users see, and helpers for wording them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AblativeError(Exception):
+    """An error whose message is complete without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(AblativeError, ValueError):
+    """Bad config or input. The message names the cause and the fix."""
+
+    exit_status = 2
+
+
+class RunError(AblativeError, RuntimeError):
+    """The input was well formed, but the run could not finish."""
+
+
+class FitError(RunError):
+    """The model itself raised while it was trained or applied."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a sentence, cutting a long list short."""
+    quoted = [f"'{name}'" for name in names]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def suggestion(name: object, valid: Iterable[str]) -> str:
+    """Offer the nearest valid name, or else the choices."""
+    by_folded = {choice.casefold(): choice for choice in valid}
+    if nearest := get_close_matches(str(name).casefold(), by_folded, n=1):
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    if not by_folded:
+        return "There are none to choose from."
+    return f"The choices are {listing(by_folded.values(), 20)}."
+
+
+def cause(error: BaseException) -> str:
+    """One line about an error raised by somebody else's code."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    # A search reports its failed fits as a traceback, which ends in the real cause.
+    line = next((line for line in reversed(lines) if "Error: " in line), None)
+    return (line or f"{type(error).__name__}: {lines[0]}")[:400]

@@ -1,0 +1,115 @@
+"""Loading the user's own model, and noting every file that it comes from."""
+
+import modulefinder
+import os
+import pkgutil
+import runpy
+import site
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import joblib
+
+from ablative.arrays import Estimator
+from ablative.config.load import model_file
+from ablative.errors import InputError, cause, suggestion
+from ablative.layout import PACKAGE
+
+_opened: list[set[str]] = []
+
+
+def load_model(source: str) -> Estimator:
+    """The estimator from `model.py:build`, `package.module:name` or a joblib file."""
+    file = model_file(source)
+    if file and not file.is_file():
+        raise InputError(
+            f"model: there is no file {file}. Paths are relative to the config file. For a class, "
+            "write 'model: {class: PATH}'."
+        )
+    try:
+        if file is None:
+            found = pkgutil.resolve_name(source)
+        elif file.suffix == ".py":
+            name = source.removeprefix(str(file)).removeprefix(":") or "build"
+            names = runpy.run_path(str(file), run_name="ablative_user_model")
+            if name not in names:
+                public = [key for key in names if not key.startswith("_")]
+                raise InputError(f"model: {file} defines no '{name}'. {suggestion(name, public)}")
+            found = names[name]
+        else:
+            found = joblib.load(file)
+        return (
+            found()
+            if isinstance(found, type) or not hasattr(found, "fit") and callable(found)
+            else found
+        )
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"model: loading {source} failed with {cause(error)}. Mend it.") from None
+
+
+def search_folders(source: str | None, home: Path) -> list[str]:
+    file = model_file(source) if source else None
+    return list(dict.fromkeys(map(str, [*([file.parent] if file else []), home])))
+
+
+def make_importable(folders: list[str]) -> None:
+    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    # Cached bytecode can outlive an edit that keeps a file's size within the same second.
+    sys.dont_write_bytecode = True
+
+
+@contextmanager
+def files_read(folders: list[str]) -> Iterator[set[Path]]:
+    """Collect the user's files that the block opens, and the local modules that those import."""
+    _watch_opens()
+    files: set[Path] = set()
+    modules_before = set(sys.modules)
+    _opened.append(opened := set())
+    try:
+        yield files
+    finally:
+        _opened.pop()
+    for name in set(sys.modules) - modules_before:
+        module = sys.modules[name]
+        if (file := getattr(module, "__file__", None)) and _is_users(Path(file)):
+            opened.add(file)
+            # Workers and the delivered model then need no copy of the module.
+            with suppress(ValueError):
+                cloudpickle.register_pickle_by_value(module)
+    files |= {path for path in map(Path, opened) if _is_users(path) and path.suffix != ".pyc"}
+    finder = modulefinder.ModuleFinder(path=folders)  # finds imports inside functions too
+    for script in [path for path in files if path.suffix == ".py"]:
+        with suppress(ImportError, SyntaxError, AttributeError):
+            finder.run_script(str(script))
+    found = (getattr(module, "__file__", None) for module in finder.modules.values())
+    files |= {Path(file).absolute() for file in found if file}
+
+
+@cache
+def _watch_opens() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if _opened and event == "open" and not isinstance(arguments[0], int):
+            if not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                _opened[-1].add(str(Path(os.fsdecode(arguments[0])).absolute()))
+
+    sys.addaudithook(note)
+
+
+@cache
+def _system_folders() -> list[Path]:
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent]
+    return [
+        Path(folder)
+        for folder in (*libraries, PACKAGE, "/proc", "/sys", "/dev", "/etc", "/usr/share")
+    ]
+
+
+def _is_users(path: Path) -> bool:
+    return not any(map(path.is_relative_to, _system_folders())) and path.is_file()

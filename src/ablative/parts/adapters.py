@@ -1,0 +1,64 @@
+"""Small estimators that Ablative puts around a user's model."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline
+
+from ablative.arrays import Table, is_frame
+
+
+class Stateless(TransformerMixin, BaseEstimator):
+    def fit(self, X: Table, y: Any = None) -> Self:
+        self.n_features_in_ = X.shape[1]
+        return self
+
+
+class Fill(Stateless):
+    """Put a constant in the place of each removed column.
+
+    `constants` holds (position, name, value, dtype), by rising position.
+    """
+
+    def __init__(self, constants: Sequence[tuple[int, Any, Any, Any]] = ()) -> None:
+        self.constants = constants
+
+    def transform(self, X: Table) -> Table:
+        filled = X.copy(deep=False) if is_frame(X) else X
+        for position, name, value, dtype in self.constants:
+            if is_frame(X):
+                filled.insert(position, name, pd.Series(value, X.index, dtype))
+            else:
+                filled = np.insert(filled, position, value, axis=1)
+        return filled
+
+
+class Select(Stateless):
+    """Take these columns of a DataFrame, in this order, whatever else it holds."""
+
+    def __init__(self, columns: Sequence[Any] = ()) -> None:
+        self.columns = columns
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X[list(self.columns)]
+
+
+class WeightedPipeline(Pipeline):
+    """A pipeline that hands `sample_weight` to its last step, as ensembles and searches expect."""
+
+    def fit(self, X: Table, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+        if sample_weight is not None:
+            params[f"{self.steps[-1][0]}__sample_weight"] = sample_weight
+        super().fit(X, y, **params)
+        return self
+
+
+def prepended(name: str, step: Any, estimator: Any) -> Pipeline:
+    """The estimator with one more step in front, keeping a pipeline's own paths."""
+    steps = list(estimator.steps) if type(estimator) is Pipeline else [("model", estimator)]
+    while name in dict(steps):
+        name += "0"
+    return Pipeline([(name, step), *steps])

@@ -1,0 +1,1 @@
+"""One outline of the results, rendered as HTML, Markdown, plots and terminal text."""

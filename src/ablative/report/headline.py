@@ -1,0 +1,158 @@
+"""The answers on the report's first screen, in plain sentences."""
+
+from ablative.errors import listing
+from ablative.report.wording import (
+    Row,
+    counted,
+    duration,
+    file_size,
+    metric_name,
+    number,
+    with_interval,
+)
+
+SINGLE_KINDS = {"feature", "stage", "member"}
+DISPENSABLE = {"removable", "harmful", "no-effect"}
+
+
+def quality(report: Row) -> str:
+    baseline, metric = report["baseline"], report["metric"]
+    error, mean, spread = (
+        baseline[metric],
+        baseline[f"mean_only_{metric}"],
+        baseline["high"] - baseline["low"],
+    )
+    gain = (
+        f", so H0 is {abs(1 - error / mean):.0%} {'better' if error <= mean else 'worse'}"
+        if mean
+        else ""
+    )
+    if any(finding["code"] == "no-better-than-mean" for finding in report["findings"]):
+        gain = ", and H0 is not clearly better"
+    return (
+        f"The full model, H0, has a test {metric_name(metric)} of {number(error, spread)}. "
+        f"Predicting the mean gives {number(mean, spread)}{gain}."
+    )
+
+
+def answers(report: Row) -> list[tuple[str, str, str]]:
+    """Each answer's label, the verdict whose symbol it takes, and its text."""
+    parts = [row for row in report["variants"] if row["kind"] in SINGLE_KINDS]
+    found = []
+    if parts:
+        found += [
+            ("Needed", "needed", _needed(parts)),
+            ("Can go", "removable", _can_go(report, parts)),
+            ("Undecided", "inconclusive", _undecided(parts)),
+        ]
+    if covers := _covers(report):
+        found.insert(2, ("Do not drop together", "harmful", covers))
+    if report["simplified"]:
+        found.append(("Simpler model", report["simplified"]["verdict"], simplified(report)))
+    return found
+
+
+def _names(rows: list[Row]) -> str:
+    return listing(row["part"] for row in rows)
+
+
+def _needed(parts: list[Row]) -> str:
+    needed = sorted(
+        (row for row in parts if row["verdict"] == "needed"), key=lambda row: -row["delta"]
+    )
+    required = [row for row in parts if row["verdict"] == "required"]
+    text = (
+        f"The error rises without {_names(needed)}."
+        if needed
+        else "No single part is shown to be needed."
+    )
+    return text + (f" The model cannot run without {_names(required)}." if required else "")
+
+
+def _can_go(report: Row, parts: list[Row]) -> str:
+    dispensable = [row for row in parts if row["verdict"] in DISPENSABLE]
+    if not dispensable:
+        return "No part is shown to be dispensable."
+    joint = next((row for row in report["variants"] if row.get("chosen_here")), None)
+    keep = [row for row in dispensable if row.get("keep")]
+    going = [row for row in dispensable if not row.get("keep")]
+    saved = sum(row.get("cost", 0) for row in going)
+    if keep:
+        text = f"{_names(going)}, provided that you keep {_names(keep)}."
+    elif joint:
+        text = f"{_names(going)}. Without all of them the error changes by {with_interval(joint)}"
+        text += (
+            "."
+            if joint["verdict"] in DISPENSABLE
+            else ", so only each one alone is shown to be safe."
+        )
+        text += _measured_saving(report, joint)
+    else:
+        return (
+            f"{_names(going)}."
+            if len(going) == 1
+            else f"Any one of {_names(going)}. They were not tested together."
+        )
+    text += f" That saves {number(saved)} of your costs." if saved else ""
+    return text + ("" if report["simplified"] else " To confirm a set, turn on 'simplify'.")
+
+
+def _measured_saving(report: Row, joint: Row) -> str:
+    before = report["resources"][0]
+    after = next(
+        row for row in report["resources"] if (row["kind"], row["part"]) == ("joint", joint["part"])
+    )
+    changes = [
+        f"{label} goes from {show(before[key])} to {show(after[key])}"
+        for label, key, show in (
+            ("fit time", "fit_seconds", duration),
+            ("size", "model_bytes", file_size),
+        )
+        if before[key] and after[key]
+    ]
+    return f" The model's {' and its '.join(changes)}." if changes else ""
+
+
+def _covers(report: Row) -> str:
+    covered = {row["part"] for row in report["variants"] if row.get("covered_by")}
+    groups = [
+        row
+        for row in report["variants"]
+        if row["kind"] == "group"
+        and row["verdict"] == "needed"
+        and row.get("associated")
+        and covered & set(row["columns"])
+    ]
+    sentences = [
+        f"{listing(g['columns'])} cover for each other: without all of them the error changes by {with_interval(g)}."
+        for g in groups[:3]
+    ]
+    return " ".join(sentences) + (
+        f" The table of groups has {len(groups) - 3} more." if len(groups) > 3 else ""
+    )
+
+
+def _undecided(parts: list[Row]) -> str:
+    undecided = [row for row in parts if row["verdict"] == "inconclusive"]
+    if not undecided:
+        return "Nothing: every part has a verdict."
+    rows = sorted(row["rows_to_settle"] for row in undecided if row.get("rows_to_settle"))
+    which = "it" if len(undecided) == 1 else "half of them"
+    more = f" About {rows[(len(rows) - 1) // 2]:,} rows might settle {which}." if rows else ""
+    return f"The data cannot say whether {_names(undecided)} can go.{more}"
+
+
+def simplified(report: Row) -> str:
+    simple = report["simplified"]
+    if not simple["removed"]:
+        return "Nothing can go: the search found no simpler model within the tolerance."
+    outcome = (
+        "It is confirmed within the tolerance."
+        if simple["confirmed"]
+        else "It is not confirmed: the loss may exceed the tolerance."
+    )
+    return (
+        f"Removing {counted(len(simple['removed']), 'part')} leaves {counted(len(simple['features']), 'feature')}, and takes "
+        f"the cost from {simple['cost_before']:g} to {simple['cost']:g}{' parts' * (simple['cost_unit'] == 'parts')}. On rows that the search "
+        f"never saw, the error changes by {with_interval(simple)}. {outcome}"
+    )

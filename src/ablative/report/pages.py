@@ -1,0 +1,79 @@
+"""report.html, report.md and the plots beside them."""
+
+import base64
+import re
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ablative import layout
+from ablative.engine.pool import map_tasks
+from ablative.errors import listing
+from ablative.report import headline, plots, study_sections
+from ablative.report.blocks import Section
+from ablative.report.part_sections import part_sections
+from ablative.report.wording import VERDICTS, Row, printable
+
+Pictures = dict[str, dict[str, bytes]]
+# An underscore within a word is plain text already.
+MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_(?<!\w_)|_(?!\w)|^[#+-]")
+
+
+def draw_pictures(report: Row, cores: int = 1) -> Pictures:
+    names = list(plots.available(report))
+    return dict(
+        zip(names, map_tasks(plots.picture, report, names, cores, may_fork=True), strict=True)
+    )
+
+
+def html(report: Row, origin: Row, pictures: Pictures) -> str:
+    embedded = {
+        name: base64.b64encode(formats["svg"]).decode() for name, formats in pictures.items()
+    }
+    return _render("report.html.jinja", report, origin, embedded, autoescape=True)
+
+
+def write_pages(report: Row, origin: Row, folder: Path, cores: int = 1) -> None:
+    pictures = draw_pictures(report, cores)
+    for name, formats in pictures.items():
+        for suffix, content in formats.items():
+            path = folder / layout.plot_file(name, suffix)
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
+    files = {name: layout.plot_file(name, "png") for name in pictures}
+    markdown = _render("report.md.jinja", report, origin, files, finalize=_markdown_text)
+    (folder / layout.REPORT_MARKDOWN).write_text(markdown, encoding="utf-8")
+    (folder / layout.REPORT).write_text(html(report, origin, pictures), encoding="utf-8")
+
+
+def _markdown_text(value: Any) -> str:
+    return MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(str(value)))
+
+
+def _render(
+    template: str, report: Row, origin: Row, pictures: dict[str, str], **options: Any
+) -> str:
+    sections = [
+        *part_sections(report),
+        *[Section("cost", "Error against cost", [])] * ("cost" in pictures),
+        *(section(report) for key, section in study_sections.OPTIONAL.items() if report[key]),
+        study_sections.baseline_section(report),
+        study_sections.method_section(report, origin),
+    ]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        **options,
+    )
+    return environment.get_template(template).render(
+        title=f"What it takes to predict {listing(report['targets'])}",
+        quality=headline.quality(report),
+        findings=report["findings"],
+        answers=headline.answers(report),
+        sections=sections,
+        pictures=pictures,
+        verdicts=VERDICTS,
+    )

@@ -1,0 +1,111 @@
+"""The steps that train models."""
+
+import math
+import pickle
+import resource
+import shutil
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from ablative.analyses import batches
+from ablative.analyses.analysis import analyse, decide_seeds
+from ablative.analyses.plan import Plan, baseline_works, make_plan
+from ablative.engine.engine import Engine, ShortcutMismatch
+from ablative.engine.resources import worker_bytes
+from ablative.engine.store import Store
+from ablative.engine.study import Study
+from ablative.models.source import make_importable, search_folders
+from ablative.provenance import read_json, write_json
+from ablative.results.export import export
+from ablative.run import Run
+from ablative.steps.loading import load_study
+
+WORTH_A_PROCESS = 1.5  # seconds of work
+MOST_BATCHES = 2_000
+
+
+def fit_baseline(run: Run, slots: dict[str, int] | None, cores: int) -> None:
+    """`slots` is the number of jobs for each kind of work; None lets the work decide."""
+    with threadpool_limits(1):
+        study, code = load_study(run.config, Path(run.frozen["home"]))
+        plan = make_plan(study)
+    write_json(run.path / "inputs.json", {"code": code, "reading": study.reading})
+    run.supersede()
+    engine = _engine(run, study, cores)
+    decide_seeds(engine)
+    engine.compute(baseline_works(engine.study))
+    engine.study.save(run.path)
+    (run.path / "plan.pickle").write_bytes(cloudpickle.dumps(plan))
+    schedule = {}
+    for family, workload in batches.workloads(engine, plan).items():
+        count = min(workload.most_batches, _batch_count(run, workload, slots and slots.get(family)))
+        if slots and engine.workers < cores // study.options.threads:
+            count = min(count, engine.workers)
+        for number, assignment in enumerate(batches.pack(workload, count)):
+            (run.path / f"{family}-{number}.pickle").write_bytes(pickle.dumps(assignment))
+        schedule[family] = {
+            "batches": count,
+            "fits": workload.fits,
+            "seconds": workload.seconds / max(count, 1),
+        }
+    write_json(run.path / "plan.json", schedule | {"needs": _needs(engine, cores)})
+
+
+def fit_batch(run: Run, family: str, number: int) -> None:
+    engine, plan = _resume(run, cores=1)
+    count = read_json(run.path / "plan.json")[family]["batches"]
+    assignment = pickle.loads((run.path / f"{family}-{number}.pickle").read_bytes())
+    with suppress(ShortcutMismatch):  # the scoring step meets it again, and deals with it
+        batches.run_batch(engine, plan, family, number, count, assignment)
+
+
+def score(run: Run, cores: int) -> None:
+    analysis = analyse(*_resume(run, cores))
+    shutil.rmtree(run.path / "staged", ignore_errors=True)
+    export(analysis, run.path / "staged", run.config)
+    write_json(run.path / "report.json", analysis.report)
+
+
+def _engine(run: Run, study: Study, cores: int) -> Engine:
+    threadpool_limits(study.options.threads)
+    store = Store(run.results.work / "store" / study.key)
+    return Engine(study, store, cores, progress=run.path / "progress" / uuid.uuid4().hex)
+
+
+def _resume(run: Run, cores: int) -> tuple[Engine, Plan]:
+    make_importable(
+        search_folders(run.frozen["config"]["model"]["source"], Path(run.frozen["home"]))
+    )
+    return _engine(run, Study.load(run.path), cores), pickle.loads(
+        (run.path / "plan.pickle").read_bytes()
+    )
+
+
+def _batch_count(run: Run, workload: batches.Workload, slots: int | None) -> int:
+    if fixed := run.config.cluster.batches:
+        return fixed
+    if slots:
+        return min(slots, math.ceil(workload.seconds / WORTH_A_PROCESS))
+    return min(MOST_BATCHES, math.ceil(workload.seconds / 60 / run.config.cluster.batch_minutes))
+
+
+def _needs(engine: Engine, cores: int) -> dict[str, Any]:
+    """What one worker takes, from what fitting H0 took."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = unit * max(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return {
+        "mem_mb": math.ceil(max(peak, worker_bytes(engine.study)) / 2**20),
+        "cores": max(
+            1, cores // engine.workers
+        ),  # holding more cores keeps other jobs out of memory
+        "refit_seconds": batches.refit_seconds(engine) * len(engine.study.design.splits),
+    }

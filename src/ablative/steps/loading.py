@@ -1,0 +1,22 @@
+"""From a config to a study, with the user's code loaded and its files noted."""
+
+from pathlib import Path
+
+from ablative.config.schema import Config
+from ablative.data.table import read_dataset
+from ablative.engine.assemble import study_from_config
+from ablative.engine.study import Study
+from ablative.models.build import import_classes
+from ablative.models.source import files_read, load_model, make_importable, search_folders
+from ablative.provenance import file_digests
+
+
+def load_study(config: Config, home: Path) -> tuple[Study, dict[str, str | None]]:
+    """The study, and the digest of each file that its model comes from."""
+    source, folders = config.model.source, search_folders(config.model.source, home)
+    make_importable(folders)
+    with files_read(folders) as files:
+        model = load_model(source) if source else None
+        import_classes(config.model_dump(include={"model", "ablate"}))
+    code = file_digests(sorted(files))
+    return study_from_config(config, read_dataset(config), model, code), code

@@ -1,0 +1,18 @@
+# One search for each split's training rows, and one for the delivered model.
+use rule feature_drops as simplify_search with:
+    output:
+        touch(f"{RUN}/simplify/{{batch}}.done"),
+    log:
+        f"{RUN}/logs/simplify-{{batch}}.log",
+    resources:
+        **SCHEDULE.resources("simplify"),
+
+
+# Likewise, for the few rows that rebuild the model.
+use rule feature_drops as compression_search with:
+    output:
+        touch(f"{RUN}/compress/{{batch}}.done"),
+    log:
+        f"{RUN}/logs/compress-{{batch}}.log",
+    resources:
+        **SCHEDULE.resources("compress"),
