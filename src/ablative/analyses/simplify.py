@@ -20,6 +20,7 @@ from ablative.stats.verdict import DISPENSABLE, Usage
 
 # Shares of the tolerance. The search stops short of it, so that its choice usually passes.
 DELTA_MARGIN, UPPER_MARGIN = 0.5, 0.9
+AHEAD = 3  # a model that beats H0 may have an upper limit of this many times its lead
 NOISE_FLOOR = 0.05  # smaller losses are ranked by cost alone
 
 
@@ -132,7 +133,7 @@ class _Search:
 
     def _is_acceptable(self, outcome: Comparison) -> bool:
         # With few rows no interval is narrow, but a model that is clearly ahead is still better.
-        bound = max(UPPER_MARGIN * self.tolerance, -outcome.delta)
+        bound = max(UPPER_MARGIN * self.tolerance, -AHEAD * outcome.delta)
         return not outcome.moved_fits or (
             outcome.delta <= DELTA_MARGIN * self.tolerance and outcome.high < bound
         )

@@ -40,7 +40,9 @@ def validated(section: type[S], given: Any, prefix: str = "") -> S:
         error = max(failure.errors(), key=lambda e: (e["type"] == "value_error", len(e["loc"])))
         key = _key_path(error["loc"], given)
         if error["type"] == "missing":
-            key = ".".join(filter(None, [key, str(error["loc"][-1])]))
+            key = ".".join(
+                filter(None, [_key_path(error["loc"][:-1], given), str(error["loc"][-1])])
+            )
             raise InputError(f"{prefix}the key '{key}' is missing. Add it.") from None
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "model_type":

@@ -49,7 +49,9 @@ def page() -> str:
         for name, field in section.model_fields.items():
             key, meaning = field.alias or name, " ".join((field.description or "").split())
             lines.append(f"| `{key}` | {_default(field)} | {meaning} |")
-            inner = f"{path}.{key}".lstrip(".") + ".NAME" * (typing.get_origin(field.annotation) is dict)
+            inner = f"{path}.{key}".lstrip(".") + ".NAME" * (
+                typing.get_origin(field.annotation) is dict
+            )
             pending += [(inner, kind) for kind in _sections(field.annotation)]  # type: ignore[misc]
     return "\n".join(lines)
 

@@ -27,7 +27,12 @@ DIALECT_LINES, DIALECT_CHARACTERS = 60, 20_000
 
 
 def read_delimited(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
-    encoding = spec.encoding or chardet.detect(_telling_bytes(path))["encoding"]
+    encoding = (
+        spec.encoding
+        or chardet.detect(
+            _telling_bytes(path), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+        )["encoding"]
+    )
     if encoding is None:
         raise InputError(f"{path} does not look like text. Check its format, or set data.encoding.")
     try:
@@ -132,7 +137,9 @@ class _DelimitedFile:
                         encoding="utf8" if self.encoding == "ascii" else self.encoding,
                         block_size=1 << 23,
                     ),
-                    arrow_csv.ParseOptions(delimiter=self.sep, quote_char=self.quote,
+                    arrow_csv.ParseOptions(
+                        delimiter=self.sep,
+                        quote_char=self.quote,
                         escape_char=self.escape or False,
                         newlines_in_values=True,
                         ignore_empty_lines=False,

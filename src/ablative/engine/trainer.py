@@ -150,19 +150,20 @@ class Trainer:
         truth = self.study.truth
         if not truth.classes:
             aligned = np.asarray(output, dtype=float).reshape(len(output), truth.values.shape[1])
+        elif method == "predict":
+            labels = (
+                self._seen[0][np.asarray(output, dtype=int)] if self._coded else np.asarray(output)
+            )
+            targets = zip(labels.reshape(len(labels), -1).T, truth.classes, strict=True)
+            aligned = np.hstack(
+                [
+                    column[:, None] == np.array(classes, self.study.y.dtype)
+                    for column, classes in targets
+                ]
+            ).astype(float)
+            if aligned.sum() != labels.size:
+                raise ValueError("the model predicted values that are not classes of the target")
         else:
-            if method == "predict":
-                labels = (
-                    self._seen[0][np.asarray(output, dtype=int)]
-                    if self._coded
-                    else np.asarray(output)
-                )
-                columns = labels.reshape(len(labels), -1).T
-                output = [c[:, None] == seen for c, seen in zip(columns, self._seen, strict=True)]
-                if not all(block.any(axis=1).all() for block in output):
-                    raise ValueError(
-                        "the model predicted values that are not classes of the target"
-                    )
             blocks = output if isinstance(output, list) else [np.asarray(output)]
             aligned = np.zeros((len(blocks[0]), truth.values.shape[1]))
             for place, block in zip(self._class_columns, blocks, strict=True):

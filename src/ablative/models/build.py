@@ -17,7 +17,7 @@ from ablative.arrays import Estimator
 from ablative.config.model import EstimatorSpec, ModelSpec, StageSpec
 from ablative.data.names import NameIndex
 from ablative.errors import InputError, cause, suggestion
-from ablative.models.presets import PRESETS, on_unit_target, preparation
+from ablative.models.presets import PRESETS, default_final_estimator, on_unit_target, preparation
 from ablative.models.stages import Clip, Condition, Derive
 
 TARGET_TRANSFORMS = {  # forward, back, and the test of a target that it can take
@@ -88,7 +88,12 @@ def build_estimator(
         estimator = ensemble.VotingRegressor(members, weights=spec.weights)
     else:
         stack = ensemble.StackingClassifier if classify else ensemble.StackingRegressor
-        estimator = stack(members, spec.final and build_estimator(spec.final, classify))
+        final = (
+            build_estimator(spec.final, classify)
+            if spec.final
+            else default_final_estimator(classify)
+        )
+        estimator = stack(members, final)
     if members:
         _configured(estimator, spec.params)
     if several_targets and hasattr(estimator, "predict"):

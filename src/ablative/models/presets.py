@@ -67,6 +67,11 @@ PRESETS = {
 }
 
 
+def default_final_estimator(classify: bool) -> Estimator:
+    """scikit-learn's own default for a stack, which has no `predict` until it is spelt out."""
+    return linear_model.LogisticRegression() if classify else linear_model.RidgeCV()
+
+
 def on_unit_target(regressor: Estimator) -> Estimator:
     return TransformedTargetRegressor(regressor, transformer=preprocessing.StandardScaler())
 

@@ -2,11 +2,12 @@
 
 from numbers import Integral
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 
 from ablative.arrays import Estimator
 from ablative.errors import InputError, cause
+from ablative.models.presets import default_final_estimator
 from ablative.parts import tree
 from ablative.provenance import digest
 
@@ -17,10 +18,6 @@ def private_copy(model: Estimator, threads: int) -> tuple[Estimator, list[str]]:
     """An unfitted copy in which everything retrains, and the paths that had been frozen."""
     thawed = [""] if isinstance(model, FrozenEstimator) else []
     model = model.estimator if thawed else model
-    if not tree.is_estimator(model) or not hasattr(model, "predict"):
-        raise InputError(
-            f"model: {model!r:.80} has no fit and predict. Give a scikit-learn estimator."
-        )
     try:
         copy = clone(model)
     except (TypeError, RuntimeError, AttributeError) as error:
@@ -34,6 +31,13 @@ def private_copy(model: Estimator, threads: int) -> tuple[Estimator, list[str]]:
             raise InputError(f"model: the FrozenEstimator at '{path}' does not retrain. Unwrap it.")
         copy.set_params(**{path: clone(wrapper.estimator)})
         thawed.append(path)
+    for _, part in tree.walk(copy):
+        if isinstance(part, tree.STACKS) and part.final_estimator is None:
+            part.final_estimator = default_final_estimator(is_classifier(part))
+    if not hasattr(copy, "predict"):
+        raise InputError(
+            f"model: {type(copy).__name__} cannot predict. End it with a regressor or a classifier."
+        )
     limit_threads(copy, threads)
     return copy, thawed
 

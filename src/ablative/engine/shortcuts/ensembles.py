@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import check_cv
 
 from ablative.arrays import Array, Estimator, Table
@@ -146,10 +145,8 @@ class StackNode(_EnsembleNode):
             name: np.concatenate([node.predict(part, used) for node in nodes[name]])[order]
             for name, part in self._kept(variant).items()
         }
-        final = self.estimator.final_estimator
-        if final is None:
-            final = RidgeCV() if self._classes is None else LogisticRegression()
-        return fit(clone(final), self._features(held_out), self._coded_y, self.lesson.weights)
+        final = clone(self.estimator.final_estimator)
+        return fit(final, self._features(held_out), self._coded_y, self.lesson.weights)
 
     @cached_property
     def _baseline_final(self) -> Estimator:

@@ -1,0 +1,103 @@
+"""Tables with a known truth, and ways to run a study."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from ablative.analyses.analysis import analyse, decide_seeds
+from ablative.analyses.plan import make_plan
+from ablative.config.load import load_config
+from ablative.engine.engine import Engine
+from ablative.engine.store import Store
+from ablative.steps.loading import load_study
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "ablative"]
+
+
+def linear_table(rows=400, useful=2, noise=2, seed=0, scatter=1.0):
+    random = np.random.default_rng(seed)
+    names = [f"u{n}" for n in range(useful)] + [f"n{n}" for n in range(noise)]
+    X = pd.DataFrame(random.normal(size=(rows, len(names))), columns=names)
+    return X, (X.iloc[:, :useful].sum(axis=1) + scatter * random.normal(size=rows)).rename("y")
+
+
+def mixed_table(rows=240, seed=0):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "a": random.normal(size=rows),
+            "colour": random.choice(["red", "green", "blue"], rows),
+            "b": random.uniform(1, 5, rows),
+            "c": random.normal(3, 10, rows),
+        }
+    )
+    y = 12 + 2 * X.a + X.b + 2 * (X.colour == "red") + random.normal(size=rows)
+    X.loc[random.choice(rows, rows // 10), "c"] = np.nan
+    return X, y.rename("y")
+
+
+def loop_rms(model, X, y, splits):
+    """Pooled test RMS by a plain scikit-learn loop."""
+    X, y = pd.DataFrame(X), np.asarray(y)
+    residuals = [clone(model).fit(X.iloc[a], y[a]).predict(X.iloc[b]) - y[b] for a, b in splits]
+    return np.sqrt(np.mean(np.concatenate(residuals) ** 2))
+
+
+def by_part(result):
+    return result.contributions.set_index("part")
+
+
+def codes(outcome):
+    findings = outcome["findings"] if isinstance(outcome, dict) else outcome.findings
+    return {finding["code"] for finding in findings}
+
+
+def write_study(folder, table=None, name="config.yaml", **keys):
+    folder.mkdir(exist_ok=True)
+    if table is not None:
+        table.to_csv(folder / "table.csv", index=False)
+    (folder / name).write_text(json.dumps({"data": "table.csv", "target": "y", **keys}))
+    return folder / name
+
+
+def analyse_config(path):
+    """The report's data for a config, without Snakemake."""
+    study, _ = load_study(load_config(path), path.parent)
+    engine = Engine(study, Store(path.parent / "store" / study.key))
+    with threadpool_limits(1):
+        decide_seeds(engine)
+        return analyse(engine, make_plan(study)).report
+
+
+def variants(report):
+    return {row["part"]: row for row in report["variants"]}
+
+
+def command(*arguments, cwd, status=0, env=None, program=COMMAND):
+    done = subprocess.run(
+        [*program, *map(str, arguments)],
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=280,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert status != 2 or "Traceback" not in done.stderr
+    return done
+
+
+def snakemake(*arguments, **options):
+    return command(*arguments, cwd=ROOT, program=[sys.executable, "-m", "snakemake"], **options)
+
+
+def read_contributions(results):
+    return pd.read_csv(results / "contributions.csv", float_precision="round_trip")

@@ -1,0 +1,164 @@
+"""A file as people save it gives the clean file's numbers, or a message that says why not."""
+
+import gzip
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ablative.config.schema import Config
+from ablative.data.table import read_dataset
+from ablative.errors import InputError
+
+
+def clean_table(seed=0, rows=30):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "Größe (m²)": random.uniform(-50, 5000, rows).round(2),
+            "rooms": random.integers(1, 9, rows),
+            "town": random.choice(["Köln", "NA", "None", "München"], rows),
+            "zip": random.choice(["01234", "99084"], rows),
+            "sold": pd.date_range("2021-01-05", periods=rows, freq="3D", unit="us"),
+            "price": random.normal(size=rows) * 1000,
+        }
+    )
+    table.iloc[3, 0] = np.nan
+    return table
+
+
+def read(path, target="price", **data):
+    dataset = read_dataset(
+        Config.model_validate({"data": {"path": path, **data}, "target": target})
+    )
+    return pd.concat([dataset.features, dataset.targets], axis=1)
+
+
+def read_text(tmp_path, text, **options):
+    (tmp_path / "t.csv").write_text(text)
+    return read(tmp_path / "t.csv", **options)
+
+
+@settings(max_examples=80)
+@given(
+    seed=st.integers(0, 99),
+    sep=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    title=st.sampled_from(["", "The price of houses\n\n"]),
+    blank=st.sampled_from(["", "NA", "N/A", "?", "null", " "]),
+    dates=st.sampled_from(
+        ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
+    ),
+    extras=st.sets(st.sampled_from(["gzip", "row numbers", "empty rows", "empty column"])),
+)
+def test_text_files(seed, sep, decimal, encoding, ending, title, blank, dates, extras):
+    table = clean_table(seed)
+    text = table.to_csv(
+        sep=sep, decimal=decimal, na_rep=blank, date_format=dates, index="row numbers" in extras
+    )
+    text = text.replace("\n", f"{sep}\n") if "empty column" in extras else text
+    text += f"\n{sep * 5}\n" * ("empty rows" in extras)
+    content = (title + text).replace("\n", ending).encode(encoding)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "t.csv.gz" if "gzip" in extras else "t.csv")
+        path.write_bytes(gzip.compress(content) if "gzip" in extras else content)
+        pd.testing.assert_frame_equal(read(path, "PRICE "), table, check_exact=True)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "ods"])
+def test_other_formats(tmp_path, suffix):
+    table, path = clean_table(), tmp_path / f"t.{suffix}"
+    if suffix == "parquet":
+        table.to_parquet(path)
+    else:
+        with pd.ExcelWriter(path, engine="odf" if suffix == "ods" else None) as workbook:
+            pd.DataFrame({"about": ["houses"]}).to_excel(workbook, sheet_name="notes")
+            table.to_excel(workbook, sheet_name="data", startrow=2, startcol=1)
+    pd.testing.assert_frame_equal(read(path), table)
+
+
+def test_aligned_text_and_stray_spaces(tmp_path):
+    table = clean_table().iloc[4:, 1:].reset_index(drop=True).round({"price": 2})
+    pd.testing.assert_frame_equal(read_text(tmp_path, table.to_string()), table)
+    pd.testing.assert_frame_equal(
+        read_text(tmp_path, table.to_csv(index=False).replace(",", " , ")), table
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,234.5", "12.25"], {}, [1234.5, 12.25]),
+        (["1.234,5", "12,25"], {}, [1234.5, 12.25]),
+        (["1,234", "12"], {"thousands": ","}, [1234, 12]),
+        (["1,234", "12"], {"decimal": ","}, [1.234, 12]),
+        (["$1,200.50", "($3.00)"], {}, [1200.5, -3]),
+        (["12.5%", "−1%"], {}, [0.125, -0.01]),
+        (["-200", "5"], {"missing": [-200]}, [np.nan, 5]),
+        (["-200,0", "5,5"], {"missing": [-200]}, [np.nan, 5.5]),
+        (["TRUE", "false"], {}, [True, False]),
+        (["1", "2"], {"categorical": ["x"]}, ["1", "2"]),
+        (
+            ["03/04/2020", "05/04/2020"],
+            {"date_format": "%d/%m/%Y"},
+            pd.to_datetime(["2020-04-03", "2020-04-05"]),
+        ),
+    ],
+)
+def test_spellings(tmp_path, cells, options, expected):
+    found = read_text(tmp_path, f"x\tprice\n{cells[0]}\t1\n{cells[1]}\t2\n", **options).x
+    pd.testing.assert_series_equal(found, pd.Series(expected, name="x"), check_dtype=False)
+
+
+ROWS = "".join(f"{n}.5,{n}\n" for n in range(300))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"x,price\n{ROWS}oops,3\n", "row 302, column 'x': 'oops' is not a number"),
+        (f"x,price\n1,2\n\n3,12 EUR\n{ROWS}", "row 4, column 'price': '12 EUR' is not a number"),
+        (f"x,price\n{ROWS}Total,44850\n", "row 302: 'Total'"),
+        (f"x,price\n{ROWS}1,2,3\n", "row 302: 3 cells"),
+        (f"x,price\n{ROWS}7\n", "row 302: 1 cells"),
+        (f"x,price\n{ROWS}inf,1\n", "row 302, column 'x': 'inf' is infinite"),
+        ("x,x,price\n1,2,3\n4,5,6\n", "more than one column called 'x'"),
+        ('x,price\n"1,234",1\n"2,345",2\n', "'1,234' could hold.*data.decimal"),
+        ("x,price\n03/04/2020,1\n05/04/2020,2\n", "'03/04/2020' could have.*data.date_format"),
+        ('price,x\n1,a\n2,"b\n3,c\n4,d\n', "never closed"),
+        ("x,prize\n1,2\n3,4\n", "no column 'price'. Did you mean 'prize'"),
+        ("x,price\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path, text)
+
+
+def test_rows_without_a_target_keep_the_others_numbers(tmp_path):
+    assert read_text(tmp_path, "x,price\n1,5\n2,\n3,NA\n4,6\n").index.tolist() == [0, 3]
+
+
+def test_an_accent_far_down_the_file(tmp_path):
+    (tmp_path / "t.csv").write_bytes(("town,price\n" + "Bonn,1\n" * 40_000 + "Köln,2\n").encode())
+    assert read(tmp_path / "t.csv").town.iloc[-1] == "Köln"
+
+
+def test_a_file_without_a_header(tmp_path):
+    assert read_text(tmp_path, "1,2\n3,4\n", header=["x", "price"]).price.tolist() == [2, 4]
+    assert read_text(tmp_path, "1,2\n3,4\n", header=False, target="column_1").column_1.tolist() == [
+        1,
+        3,
+    ]
+
+
+def test_too_many_columns_are_refused(tmp_path):
+    with pytest.raises(InputError, match="limit of 50,000"):
+        read_text(tmp_path, "price" + "".join(f",c{n}" for n in range(50_001)) + "\n", sep=",")
