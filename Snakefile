@@ -3,6 +3,12 @@
 from ablative.errors import AblativeError
 from ablative.run import Run
 
+
+def refuse(error):
+    print(f"ablative: {error}", file=sys.stderr)
+    sys.exit(error.exit_status)
+
+
 # Not `configfile:`, which would merge the example's keys into every other study.
 try:
     STUDY = Run.from_environment() or Run.for_config(
@@ -10,8 +16,7 @@ try:
         workflow.config_settings.config,
     )
 except AblativeError as error:
-    print(f"ablative: {error}", file=sys.stderr)
-    sys.exit(error.exit_status)
+    refuse(error)
 
 
 workdir: STUDY.results.work

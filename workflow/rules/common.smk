@@ -21,7 +21,10 @@ wildcard_constraints:
 
 onstart:
     if not BEGUN:
-        STUDY.begin()
+        try:
+            STUDY.begin()
+        except AblativeError as error:
+            refuse(error)
 
 
 onsuccess:

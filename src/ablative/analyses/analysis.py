@@ -9,7 +9,7 @@ from ablative.analyses.contributions import Contributions, resource_row
 from ablative.analyses.findings import VOIDING, finding, model_findings
 from ablative.analyses.gate import gate_rules
 from ablative.analyses.ladder import ladder
-from ablative.analyses.plan import Plan, baseline_works
+from ablative.analyses.plan import Plan, first_refits, works_for
 from ablative.analyses.redundancy import mark_covered, try_joint_removal
 from ablative.analyses.scoreboard import Row, Scoreboard, Series, predictions_of, training_error
 from ablative.analyses.simplify import simplify
@@ -63,7 +63,8 @@ def analyse(engine: Engine, plan: Plan) -> Analysis:
 def score_parts(engine: Engine, plan: Plan) -> tuple[Contributions, Row]:
     """The row of each planned part, and H0's summary."""
     study = engine.study
-    engine.settle(baseline_works(study, [part.variant for part in plan.parts]))
+    variants = [H0, *(part.variant for part in plan.parts)]
+    engine.settle([*first_refits(study, plan), *works_for(study, variants)])
     source_count = 0 if study.sources is None else study.sources.nunique()
     table = Contributions(Scoreboard(engine, len(plan.parts) + source_count))
     baseline = _baseline(table)

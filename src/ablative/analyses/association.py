@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ablative.arrays import Array, even_sample
 
-THRESHOLDS = (0.7, 0.8, 0.9, 0.95, 0.99)  # a chain that grows too long is cut at the next one
+THRESHOLDS = (0.8, 0.9, 0.95, 0.99)  # a chain that grows too long is cut at the next one
 LARGEST_CLUSTER = 20
 SAMPLE_ROWS, SAMPLE_CELLS = 5_000, 400_000
 BLOCK = 500

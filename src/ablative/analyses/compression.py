@@ -20,7 +20,7 @@ from ablative.stats.verdict import Usage
 
 MARGIN = 0.5  # of the tolerance
 POOL = 20_000  # rows on which a subset is judged
-MOST_WORST_ROWS, MOST_PRUNED = 5_000, 150
+MOST_WORST_ROWS, MOST_PRUNED = 5_000, 60
 LOW_NOISE = 0.35  # H0's error over the mean model's
 DRAWS, TINY_DRAWS = 6, 40
 RISK = 0.05
@@ -44,7 +44,8 @@ class _Search:
         self.scorer = scorer_for(engine, self.design)
         self.margin = MARGIN * self.scorer.tolerance(self.study.options.tolerance)
         self.pool = rows[even_sample(len(rows), POOL)]
-        self.goal = self._error(rows) + self.margin
+        self.baseline_losses = self._losses(rows)
+        self.goal = self._error_of(self.baseline_losses) + self.margin
         mean = self.truth.mean_prediction(rows, len(self.pool))
         self.mean_error = self._error_of(
             self.truth.losses(self.metric, mean, self.truth.values[self.pool])
@@ -57,7 +58,7 @@ class _Search:
                     return Kept(best, "best of random draws")
         # Matching H0 on the training rows shows little unless most of them were left out.
         low_noise = self.scorer.baseline_error < LOW_NOISE * self.mean_error
-        share = 0.5 if low_noise or len(self.rows) < 100 else 0.1
+        share = 0.5 if low_noise or len(self.rows) < 100 else 0.25
         worst = self._worst_rows(min(MOST_WORST_ROWS, int(share * len(self.rows))))
         size = self._enough_random_rows(len(self.rows) if worst is None else len(worst))
         if size is not None:
@@ -95,8 +96,13 @@ class _Search:
             losses = self._losses(self.pool[sorted(chosen)])
             if self._error_of(losses) <= self.goal:
                 return self._pruned(chosen)
-            ranked = order if losses is None else order[np.argsort(-losses[order], kind="stable")]
-            chosen += ranked[~np.isin(ranked, chosen)][: max(1, len(chosen) // 4)].tolist()
+            ranked = order
+            if losses is not None and self.baseline_losses is not None:
+                # Less H0's own loss, or outliers that no model gets right would come first.
+                ranked = order[np.argsort((self.baseline_losses - losses)[order], kind="stable")]
+            # The very worst rows tend to be alike, so a batch is spread over the worst few.
+            count = max(1, len(chosen) // 8)
+            chosen += ranked[~np.isin(ranked, chosen)][: count * count : count].tolist()
         return None
 
     def _pruned(self, chosen: list[int]) -> Array:

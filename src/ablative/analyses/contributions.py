@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ablative.analyses.association import as_numbers
 from ablative.analyses.scoreboard import Row, Scoreboard, Series, predictions_of
 from ablative.arrays import even_sample, take_rows
 from ablative.engine.names import Part
@@ -126,8 +127,18 @@ class Contributions:
         rows = np.unique(self.board.scorer.rows)
         return rows[even_sample(len(rows), 200)], rows
 
+    @cached_property
+    def _continuous(self) -> set[int]:
+        """Columns with plenty of distinct numbers, found all at once for the sake of wide tables."""
+        sample = self.study.frame.take(self._scored_rows[0])
+        numeric = np.flatnonzero([dtype.kind in "iuf" for dtype in sample.dtypes])
+        steps = np.diff(np.sort(as_numbers(sample.iloc[:, numeric]), axis=0), axis=0) > 0
+        return set(numeric[steps.sum(axis=0) >= EXERCISED_ROWS].tolist())
+
     def _is_rare(self, position: int) -> bool:
         """Whether the feature departs from its usual value on too few scored rows to be tested."""
+        if position in self._continuous:
+            return False
         if position not in self._rare:
             column, varying = self.study.frame.iloc[:, position].array, 0
             for rows in self._scored_rows:  # a sample settles nearly every column

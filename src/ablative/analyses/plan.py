@@ -63,10 +63,10 @@ def works_for(study: Study, variants: list[Variant]) -> list[Work]:
     return [Work(split, variants) for split in study.design.splits if variants]
 
 
-def baseline_works(study: Study, others: list[Variant] | None = None) -> list[Work]:
-    """H0 everywhere, and its plain refit on the first split, which is timed and measured."""
-    plain = [Work(study.design.splits[0], [H0], plain=True)]
-    return [*plain, *works_for(study, [H0, *(others or [])])]
+def first_refits(study: Study, plan: Plan) -> list[Work]:
+    """H0's plain refit, which is timed and measured, and the likeliest spot check."""
+    variants = [H0, *(part.variant for part in plan.parts[:1])]
+    return [Work(study.design.splits[0], [variant], plain=True) for variant in variants]
 
 
 def _clusters(study: Study, features: list[Part], names: PartNames) -> list[Part]:

@@ -17,11 +17,12 @@ from pyarrow import csv as arrow_csv
 from ablative.config.schema import DataSpec
 from ablative.data.grid import HEAD_ROWS, Grid, find_header, make_grid
 from ablative.data.names import folded
-from ablative.data.numbers import MARKERS, plain_decimals
+from ablative.data.numbers import MARKERS, plain_decimals, plain_integers
 from ablative.errors import InputError
 
 SEPARATORS = [",", ";", "\t", "|", " "]
 SEPARATOR_NAMES = {"whitespace": " ", r"\s+": " ", "tab": "\t", r"\t": "\t"}
+NATIVE = {"ascii", "utf-8-sig"}  # Arrow reads these as UTF-8, without transcoding
 CHUNK = 1 << 16
 DIALECT_LINES, DIALECT_CHARACTERS = 60, 20_000
 
@@ -29,9 +30,9 @@ DIALECT_LINES, DIALECT_CHARACTERS = 60, 20_000
 def read_delimited(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
     encoding = (
         spec.encoding
-        or chardet.detect(
-            _telling_bytes(path), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
-        )["encoding"]
+        or chardet.detect(_telling_bytes(path), encoding_era=chardet.EncodingEra.MODERN_WEB)[
+            "encoding"
+        ]
     )
     if encoding is None:
         raise InputError(f"{path} does not look like text. Check its format, or set data.encoding.")
@@ -43,8 +44,12 @@ def read_delimited(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
         ) from None
 
 
+def _is_zipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def _open(path: Path) -> io.BufferedIOBase:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    return gzip.open(path) if _is_zipped(path) else path.open("rb")
 
 
 def _telling_bytes(path: Path) -> bytes:
@@ -107,12 +112,14 @@ class _DelimitedFile:
             # Either a separator ends each row, or R has left its row names without a heading.
             header = ["", *header] if any(row[-1].strip() for row in sample) else [*header, ""]
         how: dict[str, Any] = {"format": "text", "encoding": self.encoding, "sep": self.sep}
-        decimal, floats = plain_decimals(
-            list(zip_longest(*sample, fillvalue="")), self.spec, self.sep
-        )
+        columns = list(zip_longest(*sample, fillvalue=""))
+        decimal, floats = plain_decimals(columns, self.spec, self.sep)
         labels = {folded(name) for name in self.spec.categorical}
-        floats = {n for n in floats if n < len(header) and folded(header[n]) not in labels}
-        cells = self._read_regular(len(header), skipped, decimal, floats, sample)
+        types = {n: pa.float64() for n in floats} | {n: pa.int64() for n in plain_integers(columns)}
+        types = {
+            n: t for n, t in types.items() if n < len(header) and folded(header[n]) not in labels
+        }
+        cells = self._read_regular(len(header), skipped, decimal, types, sample)
         if cells is None:
             cells = self._read_row_by_row(len(header), start)
         elif floats:
@@ -121,21 +128,26 @@ class _DelimitedFile:
         return make_grid(self.path, cells, header, {**how, "header_row": skipped})
 
     def _read_regular(
-        self, width: int, skipped: int, decimal: str, floats: set[int], sample: list[list[str]]
+        self,
+        width: int,
+        skipped: int,
+        decimal: str,
+        numeric: dict[int, Any],
+        sample: list[list[str]],
     ) -> pd.DataFrame | None:
         """Arrow's parser, which is fast and rounds exactly; None if the file is too untidy for it."""
         if self.sep == " " or any(cell.startswith(" ") for row in sample for cell in row):
             return None
-        types = {str(n): pa.float64() if n in floats else pa.large_string() for n in range(width)}
+        types = {str(n): numeric.get(n, pa.large_string()) for n in range(width)}
         try:
-            with _open(self.path) as file:
+            with pa.input_stream(self.path, "gzip" if _is_zipped(self.path) else None) as file:
                 table = arrow_csv.read_csv(
                     file,
                     arrow_csv.ReadOptions(
                         skip_rows=skipped,
                         column_names=list(types),
-                        encoding="utf8" if self.encoding == "ascii" else self.encoding,
-                        block_size=1 << 23,
+                        encoding="utf8" if self.encoding.lower() in NATIVE else self.encoding,
+                        block_size=1 << 21,
                     ),
                     arrow_csv.ParseOptions(
                         delimiter=self.sep,
@@ -149,7 +161,7 @@ class _DelimitedFile:
                     ),
                 )
         except pa.ArrowInvalid:
-            return self._read_regular(width, skipped, ".", set(), sample) if floats else None
+            return self._read_regular(width, skipped, ".", {}, sample) if numeric else None
         cells = table.to_pandas(split_blocks=True, self_destruct=True)
         cells.index += skipped + 1
         return cells

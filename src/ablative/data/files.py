@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ablative.config.schema import DataSpec
@@ -38,7 +39,7 @@ def read_grid(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
 
 
 def _read_parquet(path: Path) -> Grid:
-    cells = pd.read_parquet(path)
+    cells = pq.read_table(path).to_pandas(split_blocks=True, self_destruct=True)
     cells = cells.reset_index(drop=None in cells.index.names)
     cells.index += 1
     for name, dtype in cells.dtypes.items():

@@ -81,7 +81,7 @@ def make_grid(path: Path, cells: pd.DataFrame, header: Sequence[str], how: dict[
     for position, (title, (_, column)) in enumerate(zip(header, cells.items(), strict=True)):
         if is_text(column):
             column = column.str.strip()
-            column = column.mask(column == "")
+            column = column.mask(blank) if (blank := column == "").any() else column
         unnamed = UNNAMED.fullmatch(title.strip())
         name = f"column_{position + 1}" if unnamed else title.strip()
         present = column.notna().to_numpy()

@@ -81,3 +81,13 @@ def plain_decimals(
         for position, cells in enumerate(columns)
         if any(mark in cell[1:] for cell in cells) and all(map(plain.fullmatch, cells[:20]))
     }
+
+
+def plain_integers(columns: Sequence[Sequence[str]]) -> set[int]:
+    """A sample's columns of counts. Those of one width may be codes, with leading zeros further down."""
+    return {
+        position
+        for position, cells in enumerate(columns)
+        if all(map(re.compile(r"-?(0|[1-9][0-9]{0,11})").fullmatch, cells))
+        and ((widths := set(map(len, cells))) == {1} or len(widths) > 1)
+    }

@@ -40,7 +40,8 @@ def study_from_config(
     config: Config, dataset: Dataset, model: Estimator | None, code: dict[str, Any]
 ) -> Study:
     """`model` is the user's own estimator, if the config names one, and `code` its files' digests."""
-    X, targets = dataset.features, dataset.targets
+    # The copy is one block, which scikit-learn can use without another copy for each fit.
+    X, targets = dataset.features.copy(), dataset.targets
     stated = stated_task(config.model.estimator) if model is None else _task_of(model)
     classify = looks_like_classes(targets) if stated is None else stated
     if config.task != "auto":

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import itertools
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ from ablative.stats.losses import NOISE
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 CHUNKS_PER_WORKER = 4
+PROGRESS_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Engine:
         self.checked: set[str] = set()  # shortcuts that have agreed with a refit
         self._trainers: dict[bytes, Trainer] = {}
         self._trainers_kept = 1
+        self._unreported, self._reported_at = 0, 0.0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_trainers": {}}
@@ -75,13 +78,14 @@ class Engine:
         return outcomes
 
     def missing(self, works: Iterable[Work]) -> list[Work]:
-        pending = []
+        pending, seen = [], set[bytes]()
         for work in works:
-            variants = dict.fromkeys(work.variants)
-            if todo := [
-                v for v in variants if self._key(work.split, v, work.plain) not in self.store
-            ]:
+            keyed = {
+                self._key(work.split, variant, work.plain): variant for variant in work.variants
+            }
+            if todo := [v for key, v in keyed.items() if key not in self.store and key not in seen]:
                 pending.append(Work(work.split, todo, work.plain))
+                seen.update(keyed)
         return pending
 
     def compute(self, works: Iterable[Work]) -> None:
@@ -93,8 +97,7 @@ class Engine:
         if self.plain:
             return
         checks = []
-        # Any two variants on different splits may use different shortcuts, but reading all
-        # predictions twice is dear, so `fit` checks any that the first splits do not show.
+        # Reading every prediction twice is dear, so `fit` checks any that only later splits use.
         for work in [work for work in works if not work.plain][:1]:
             for variant in work.variants:
                 used = set(self._stored(work.split, variant, plain=False).shortcuts)
@@ -152,20 +155,25 @@ class Engine:
     def _train(self, split: Split, variant: Variant, plain: bool) -> Fit:
         if split.digest not in self._trainers:
             while len(self._trainers) >= self._trainers_kept:
-                del self._trainers[next(iter(self._trainers))]
+                self._trainers.pop(next(iter(self._trainers))).forget()
             self._trainers[split.digest] = Trainer(self.study, split)
-        if plain:  # a refit shares nothing, so it should not hold memory beside the shared work
-            self._trainers[split.digest].forget()
         outcome = self._trainers[split.digest].train(variant, plain=plain or self.plain)
         if outcome.failure and not (variant.stages or split.is_trial):
             raise FitError(
                 f"{self._describe(variant)} failed on split {split.number + 1} with {outcome.failure}"
             )
         self.store.put(self._key(split, variant, plain), outcome)
+        self._unreported += 1
+        if time.monotonic() - self._reported_at > PROGRESS_SECONDS:
+            self._report_progress()
+        return outcome
+
+    def _report_progress(self) -> None:
+        """A byte for each fit, so that a watcher needs only the file's size."""
         if self.progress:
             with self.progress.open("ab") as file:
-                file.write(b".")
-        return outcome
+                file.write(b"." * self._unreported)
+        self._unreported, self._reported_at = 0, time.monotonic()
 
     def _describe(self, variant: Variant) -> str:
         if variant.substitute:

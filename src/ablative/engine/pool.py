@@ -1,5 +1,6 @@
 """Running tasks on several cores, with one copy of the data and no more threads than cores."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -68,6 +69,7 @@ def _map_forked(
 
 
 def _adopt(function: Callable[..., Any], shared: Any) -> None:
+    gc.freeze()  # or each collection would walk, and so copy, the parent's objects
     _inherited[:] = function, shared
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -29,7 +29,7 @@ class Store:
         self._places: dict[bytes, list[tuple[str, int, int]]] = {}
         self._scanned: dict[str, int] = {}
         self._readers: dict[str, IO[bytes]] = {}
-        self._writer: tuple[int, str] | None = None
+        self._writer: tuple[int, str, IO[bytes]] | None = None
         self.refresh()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -40,6 +40,9 @@ class Store:
 
     def __del__(self) -> None:
         self._close_readers()
+        if self._writer:
+            with suppress(OSError):
+                self._writer[2].close()
 
     def refresh(self) -> None:
         """Take note of what other processes have written."""
@@ -68,10 +71,11 @@ class Store:
         record = HEADER.pack(MAGIC, key, len(body) - len(values), len(values), checksum) + body
         if self._writer is None or self._writer[0] != os.getpid():
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._writer = os.getpid(), f"{uuid.uuid4().hex}.fits"
-        name = self._writer[1]
-        with open(f"{self.folder}/{name}", "ab") as file:  # noqa: PTH123 (a hot path)
-            file.write(record)
+            name = f"{uuid.uuid4().hex}.fits"
+            self._writer = os.getpid(), name, (self.folder / name).open("ab")
+        _, name, file = self._writer
+        file.write(record)
+        file.flush()
         self._note(key, name, self._scanned.get(name, 0), len(record))
 
     def get(self, key: bytes) -> Fit | None:

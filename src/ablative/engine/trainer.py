@@ -13,6 +13,7 @@ import pandas as pd
 
 from ablative.arrays import Array, Estimator, Table, even_sample, take_rows, without_columns
 from ablative.data.splits import Split
+from ablative.engine.resources import LARGE_TABLE
 from ablative.engine.shortcuts import node_for
 from ablative.engine.shortcuts.node import Lesson, Node
 from ablative.engine.study import Study
@@ -54,6 +55,8 @@ class Trainer:
         start = time.perf_counter()
         outcome = None if plain else self._attempt(lambda: self._by_shortcut(variant))
         if outcome is None or outcome.failure:
+            if plain or self.study.table_bytes > LARGE_TABLE:
+                self.forget()  # a refit shares nothing, and needs the memory
             outcome = self._attempt(lambda: self._refit(variant, mask=False))
         if outcome.failure and variant.columns:
             outcome = self._attempt(lambda: self._refit(variant, mask=True))

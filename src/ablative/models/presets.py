@@ -116,4 +116,6 @@ def preparation(
     branches = [branch for branch in branches if branch[2]]
     if all(branch[1] == "passthrough" for branch in branches):
         return None
+    if [name for name, _, _ in branches] == ["numbers"]:  # picking every column would copy them
+        return Pipeline([branches[0][:2]])
     return ColumnTransformer(branches).set_output(transform="pandas" if raw else "default")

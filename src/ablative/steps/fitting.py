@@ -15,11 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from ablative.analyses import batches
 from ablative.analyses.analysis import analyse, decide_seeds
-from ablative.analyses.plan import Plan, baseline_works, make_plan
+from ablative.analyses.plan import Plan, first_refits, make_plan, works_for
 from ablative.engine.engine import Engine, ShortcutMismatch
 from ablative.engine.resources import worker_bytes
 from ablative.engine.store import Store
 from ablative.engine.study import Study
+from ablative.engine.variant import H0
 from ablative.models.source import make_importable, search_folders
 from ablative.provenance import read_json, write_json
 from ablative.results.export import export
@@ -39,7 +40,7 @@ def fit_baseline(run: Run, slots: dict[str, int] | None, cores: int) -> None:
     run.supersede()
     engine = _engine(run, study, cores)
     decide_seeds(engine)
-    engine.compute(baseline_works(engine.study))
+    engine.compute([*first_refits(study, plan)[:1], *works_for(engine.study, [H0])])
     engine.study.save(run.path)
     (run.path / "plan.pickle").write_bytes(cloudpickle.dumps(plan))
     schedule = {}

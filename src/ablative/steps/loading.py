@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 from ablative.config.schema import Config
 from ablative.data.table import read_dataset
 from ablative.engine.assemble import study_from_config
@@ -19,4 +21,6 @@ def load_study(config: Config, home: Path) -> tuple[Study, dict[str, str | None]
         model = load_model(source) if source else None
         import_classes(config.model_dump(include={"model", "ablate"}))
     code = file_digests(sorted(files))
-    return study_from_config(config, read_dataset(config), model, code), code
+    study = study_from_config(config, read_dataset(config), model, code)
+    pa.default_memory_pool().release_unused()
+    return study, code

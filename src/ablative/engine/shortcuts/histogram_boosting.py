@@ -13,7 +13,7 @@ import sklearn
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 
-from ablative.arrays import Array, Estimator
+from ablative.arrays import Array, Estimator, Table
 from ablative.engine.shortcuts.boosting import BoostingNode
 from ablative.engine.shortcuts.node import Lesson
 
@@ -69,16 +69,18 @@ class HistogramBoostingNode(BoostingNode):
             by_round.append(set(self._order[nodes["feature_idx"][nodes["is_leaf"] == 0]].tolist()))
         return by_round
 
+    def _binned(self, X: Table) -> Array:
+        numbers = np.asarray(self.fitted._preprocess_X(X, reset=False), dtype=float)
+        return np.ascontiguousarray(self.fitted._bin_mapper.transform(numbers))
+
     @cached_property
     def _test(self) -> Array:
-        return np.asarray(self.fitted._preprocess_X(self.lesson.test(), reset=False), dtype=float)
+        return self._binned(self.lesson.test())
 
     @cached_property
     def _rows(self) -> _Rows:
         model, lesson = self.fitted, self.lesson
-        binned = model._bin_mapper.transform(
-            np.asarray(model._preprocess_X(lesson.train(), reset=False), dtype=float)
-        )
+        binned = self._binned(lesson.train())
         y = np.searchsorted(model.classes_, lesson.y) if hasattr(model, "classes_") else lesson.y
         y = y.astype(float)
         weights = model._finalize_sample_weight(lesson.weights, y)
@@ -110,17 +112,15 @@ class HistogramBoostingNode(BoostingNode):
         raw = [
             np.asfortranarray(np.repeat(model._baseline_prediction, len(t), axis=0)) for t in tables
         ]
-        bitsets = model._bin_mapper.make_known_categories_bitsets()
         checkpoints = {}
         for round_, trees in enumerate(model._predictors[: max(wanted) + 1]):
             if round_ in wanted:
                 checkpoints[round_] = [scores.copy(order="F") for scores in raw]
             for k, tree in enumerate(trees):
-                for scores, binned in zip(raw[:2], tables[:2], strict=True):
+                for scores, binned in zip(raw, tables, strict=True):
                     scores[:, k] += tree.predict_binned(
                         binned, model._bin_mapper.missing_values_bin_idx_, 1
                     )
-                raw[2][:, k] += tree.predict(self._test, *bitsets, 1)
         return checkpoints
 
     def resume(self, start: int, gone: frozenset[int]) -> Any:
@@ -152,7 +152,6 @@ class HistogramBoostingNode(BoostingNode):
             "n_threads": 1,
         }
         thresholds = [bins.bin_thresholds_[column] for column in kept]
-        bitsets = bins.make_known_categories_bitsets()
         raw, raw_held, raw_test = (scores.copy(order="F") for scores in self._checkpoints[start])
         history = list(model.validation_score_[: start + 1])
         gradient, hessian = loss.init_gradient_and_hessian(len(raw), dtype=np.float32, order="F")
@@ -170,10 +169,8 @@ class HistogramBoostingNode(BoostingNode):
                 tree = grower.make_predictor(thresholds)
                 tree.nodes["feature_idx"] = kept[tree.nodes["feature_idx"]]  # back to H0's columns
                 _update_raw_predictions(raw[:, k], grower, 1)
-                raw_held[:, k] += tree.predict_binned(
-                    rows.validation, bins.missing_values_bin_idx_, 1
-                )
-                raw_test[:, k] += tree.predict(self._test, *bitsets, 1)
+                for scores, binned in ((raw_held, rows.validation), (raw_test, self._test)):
+                    scores[:, k] += tree.predict_binned(binned, bins.missing_values_bin_idx_, 1)
             if model.do_early_stopping_:
                 history.append(-loss(rows.validation_y, raw_held, rows.validation_weights))
                 if model._should_stop(history):

@@ -59,7 +59,8 @@ class Lineage:
         is_sparse = np.zeros(self._output.shape[1], dtype=bool)
         flow = Flow(self._lesson.test()[:1])
         for name, step, selector in self._fitted.transformers_:
-            if is_estimator(step) and (positions := flow.resolve(selector)):
+            may_be_sparse = is_estimator(step) and getattr(step, "sparse_output", True)
+            if may_be_sparse and (positions := flow.resolve(selector)):
                 row = flow.branch(positions).table
                 row = np.asarray(row)[:, 0] if np.isscalar(selector) else row
                 is_sparse[self._fitted.output_indices_[name]] = sparse.issparse(step.transform(row))

@@ -1,0 +1,185 @@
+"""Time Ablative beside its peers, and check that they agree. Prints Markdown."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import psutil
+from sklearn.metrics import root_mean_squared_error
+
+from ablative.config.schema import Config
+from ablative.data.table import read_dataset
+from benchmarks.contestants import WORKERS, changes
+from benchmarks.workloads import WORKLOADS, folds, linear
+
+EXACT_TOOLS = ("command", "loop")  # the others keep one seed for all folds
+AGREEMENT = 1e-6  # of the target's variance
+
+
+def measure(*arguments):
+    """A Python process's wall time, its peak memory summed over its children, and its output."""
+    with tempfile.TemporaryFile("w+") as output:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [sys.executable, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL
+        )
+        sampled = start
+        while process.poll() is None:
+            time.sleep(0.02)
+            if time.perf_counter() - sampled > 0.4:
+                with suppress(psutil.Error):  # shared pages count once
+                    peak = max(
+                        peak,
+                        sum(
+                            p.memory_full_info().pss
+                            for p in [process, *process.children(recursive=True)]
+                        ),
+                    )
+                sampled = time.perf_counter()
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        return (
+            None
+            if process.returncode
+            else {"seconds": seconds, "memory": peak, "output": output.read()}
+        )
+
+
+def in_process(name, tool):
+    run = measure("-m", "benchmarks.contestants", name, tool)
+    return run and run | json.loads(run["output"].splitlines()[-1])
+
+
+def by_command(workload):
+    X, y = workload.table()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        X.assign(target=y, fold=folds(len(y))).to_parquet(folder / "table.parquet")
+        del X
+        (folder / "model.joblib").write_bytes(cloudpickle.dumps(workload.model()))
+        ablate = {
+            "features": workload.job == "features",
+            "stages": workload.job == "members",
+            "redundancy": False,
+        }
+        config = {
+            "data": "table.parquet",
+            "target": "target",
+            "model": "model.joblib",
+            "split": {"column": "fold"},
+        }
+        (folder / "config.yaml").write_text(
+            json.dumps(config | {"ablate": ablate, "simplify": workload.job == "simplify"})
+        )
+        command = ("-m", "ablative", "run", folder / "config.yaml", "--cores", WORKERS)
+        if (run := measure(*command)) is None:
+            return None
+        run["rerun"] = measure(*command)["seconds"]
+        if workload.job == "simplify":
+            return run | {
+                "answer": json.loads((folder / "results/simplified/summary.json").read_text())[
+                    "features"
+                ]
+            }
+        rms = json.loads((folder / "results/summary.json").read_text())["baseline"]["rms"]
+        return run | {"answer": changes(pd.read_csv(folder / "results/contributions.csv"), rms)}
+
+
+def agreement(workload, runs):
+    X, y = workload.table()
+    if workload.job == "simplify":
+        fresh_X, fresh_y = workload.table(seed=1)
+        kept = {tool: run["answer"] for tool, run in runs.items() if tool != "command"}
+        errors = {
+            t: root_mean_squared_error(fresh_y, workload.model().fit(X[k], y).predict(fresh_X[k]))
+            for t, k in kept.items()
+        }
+        return "; ".join(
+            f"{tool}: {len(kept[tool])} features, fresh RMS {errors[tool]:.3f}" for tool in kept
+        )
+    ours = runs["api"]["answer"]
+    gaps = {
+        tool: max(abs(run["answer"][part] - ours[part]) for part in ours) / y.var()
+        for tool, run in runs.items()
+    }
+    for tool in EXACT_TOOLS:
+        if gaps.get(tool, 0) > AGREEMENT:
+            raise SystemExit(f"{workload.title}: {tool} differs from the API by {gaps[tool]:.1e}")
+    return ", ".join(f"{tool} {gap:.0e}" for tool, gap in gaps.items() if tool != "api")
+
+
+def row(name, with_peers):
+    workload = WORKLOADS[name]
+    runs = {"api": in_process(name, "api"), "command": by_command(workload)}
+    if not all(runs.values()):
+        raise SystemExit(f"{workload.title}: Ablative failed")
+    peers = {tool: in_process(name, tool) for tool in workload.peers if with_peers}
+    fastest = min((run["seconds"] for run in peers.values() if run), default=None)
+
+    def timing(run):
+        return f"{run['seconds']:.1f} s, {run['memory'] / 1e9:.1f} GB" if run else "fails"
+
+    cells = [workload.title, "; ".join(f"{tool} {timing(run)}" for tool, run in peers.items())]
+    cells += [
+        timing(run) + (f", **{fastest / run['seconds']:.3g}×**" if fastest else "")
+        for run in runs.values()
+    ]
+    cells += [
+        f"{runs['command']['rerun']:.1f} s",
+        agreement(workload, runs | {t: r for t, r in peers.items() if r}),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def reading():
+    X, y = linear(1_000_000, 50)
+    X = X.round(4).assign(**{f"x{n}": (X[f"x{n}"] * 100).astype(int) for n in range(10)})
+    X = X.assign(
+        **{f"x{n}": np.where(X[f"x{n}"] > 0, "high", "low") for n in range(10, 15)}, x49=y.round(4)
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        X.to_csv(path := Path(scratch, "table.csv"), index=False)
+        config, seconds = Config.model_validate({"data": str(path), "target": "x49"}), []
+        for read in (lambda: pd.read_csv(path), lambda: read_dataset(config)):
+            start = time.perf_counter()
+            read()
+            seconds.append(time.perf_counter() - start)
+    return "Reading a CSV of 1,000,000 × 50: pandas.read_csv {:.1f} s, Ablative {:.1f} s.".format(
+        *seconds
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=[*WORKLOADS, "reading"])
+    parser.add_argument("--no-peers", action="store_true")
+    options = parser.parse_args()
+    print(
+        "| Workload | Peers | API | `ablative run` | Rerun | Largest difference |\n|---|---|---|---|---|---|"
+    )
+    for name in options.names:
+        try:
+            print(
+                f"\n{reading()}" if name == "reading" else row(name, not options.no_peers),
+                flush=True,
+            )
+        except FileNotFoundError as error:
+            print(
+                f"| {WORKLOADS[name].title} | skipped: set ABLATIVE_REAL_DATA to the folder of {Path(error.filename).name} |||||"
+            )
+    imports = np.median(
+        [measure("-c", "import sklearn.ensemble, pandas")["seconds"] for _ in range(5)]
+    )
+    print(f"\nImporting scikit-learn and pandas: {imports:.1f} s.")
+
+
+if __name__ == "__main__":
+    main()
