@@ -1,22 +1,9 @@
-"""Ablative: fit H0, fan out into variants, score them, and report."""
+# Ablative: fit H0, fan out into variants, score them, and report.
 
-from ablative.errors import AblativeError
-from ablative.run import Run
-
-
-def refuse(error):
-    print(f"ablative: {error}", file=sys.stderr)
-    sys.exit(error.exit_status)
-
+from ablative.run import run_for_snakefile
 
 # Not `configfile:`, which would merge the example's keys into every other study.
-try:
-    STUDY = Run.from_environment() or Run.for_config(
-        Path((workflow.overwrite_configfiles or ["config.yaml"])[-1]),
-        workflow.config_settings.config,
-    )
-except AblativeError as error:
-    refuse(error)
+STUDY = run_for_snakefile(workflow.overwrite_configfiles, workflow.config_settings.config)
 
 
 workdir: STUDY.results.work
@@ -29,8 +16,12 @@ include: "workflow/rules/searches.smk"
 include: "workflow/rules/report.smk"
 
 
+localrules:
+    all,
+    report,
+
+
 rule all:
     default_target: True
-    localrule: True
     input:
         f"{RUN}/published",

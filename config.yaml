@@ -13,12 +13,12 @@ model:
   estimator:
     vote:
       ridge: ridge
-      trees: {preset: boosting, params: {max_iter: 50, learning_rate: 0.2, max_leaf_nodes: 16}}
+      trees: {preset: boosting, params: {max_iter: 30, learning_rate: 0.3, max_leaf_nodes: 16}}
     weights: [1, 3]
   target_transform: log
 
 split: {folds: 5}
-tolerance: 2%               # of H0's error: a smaller loss does not matter
+tolerance: 5%               # of H0's error: a smaller loss does not matter
 
 ablate:
   groups: {dimensions: [x, y, z]}

@@ -18,7 +18,7 @@ from sklearn.metrics import root_mean_squared_error
 from ablative.config.schema import Config
 from ablative.data.table import read_dataset
 from benchmarks.contestants import WORKERS, changes
-from benchmarks.workloads import WORKLOADS, folds, linear
+from benchmarks.workloads import PEERS, WORKLOADS, folds, linear
 
 EXACT_TOOLS = ("command", "loop")  # the others keep one seed for all folds
 AGREEMENT = 1e-6  # of the target's variance
@@ -116,12 +116,12 @@ def agreement(workload, runs):
     return ", ".join(f"{tool} {gap:.0e}" for tool, gap in gaps.items() if tool != "api")
 
 
-def row(name, with_peers):
+def row(name, wanted_peers):
     workload = WORKLOADS[name]
     runs = {"api": in_process(name, "api"), "command": by_command(workload)}
     if not all(runs.values()):
         raise SystemExit(f"{workload.title}: Ablative failed")
-    peers = {tool: in_process(name, tool) for tool in workload.peers if with_peers}
+    peers = {tool: in_process(name, tool) for tool in workload.peers if tool in wanted_peers}
     fastest = min((run["seconds"] for run in peers.values() if run), default=None)
 
     def timing(run):
@@ -160,20 +160,22 @@ def reading():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*WORKLOADS, "reading"])
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--peers", nargs="*", default=[*PEERS, "selector"], help="only these")
     options = parser.parse_args()
     print(
-        "| Workload | Peers | API | `ablative run` | Rerun | Largest difference |\n|---|---|---|---|---|---|"
+        "| Workload | Peers | API | `ablative run` | Rerun | Largest difference"
+        " |\n|---|---|---|---|---|---|"
     )
     for name in options.names:
         try:
             print(
-                f"\n{reading()}" if name == "reading" else row(name, not options.no_peers),
+                f"\n{reading()}" if name == "reading" else row(name, options.peers),
                 flush=True,
             )
         except FileNotFoundError as error:
             print(
-                f"| {WORKLOADS[name].title} | skipped: set ABLATIVE_REAL_DATA to the folder of {Path(error.filename).name} |||||"
+                f"| {WORKLOADS[name].title} | skipped: set ABLATIVE_REAL_DATA to the folder of"
+                f" {Path(error.filename).name} |||||"
             )
     imports = np.median(
         [measure("-c", "import sklearn.ensemble, pandas")["seconds"] for _ in range(5)]

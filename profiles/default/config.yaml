@@ -3,5 +3,3 @@ scheduler: greedy         # twice as quick to start, and the jobs are alike
 nolock: true              # Ablative's own lock is released even by kill -9
 drop-metadata: true       # Ablative decides what is stale, by content
 rerun-triggers: [mtime]
-# No rate limit: the default one adds a second to every run, and a short one can stall it.
-max-jobs-per-timespan: 1000000/10ms

@@ -1,7 +1,12 @@
 """The errors that users see, and helpers for wording them."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class AblativeError(Exception):
@@ -48,3 +53,16 @@ def cause(error: BaseException) -> str:
     # A search reports its failed fits as a traceback, which ends in the real cause.
     line = next((line for line in reversed(lines) if "Error: " in line), None)
     return (line or f"{type(error).__name__}: {lines[0]}")[:400]
+
+
+def exit_on_error(function: Callable[P, T]) -> Callable[P, T]:
+    """For use under Snakemake, which would bury the message in a traceback."""
+
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except AblativeError as error:
+            print(f"ablative: {error}", file=sys.stderr)
+            sys.exit(error.exit_status)
+
+    return guarded

@@ -7,12 +7,13 @@ working folder unless the published results are current, and the store saves the
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from ablative.errors import InputError, exit_on_error
 from ablative.folder import ResultsFolder
 from ablative.provenance import (
     digest,
@@ -38,10 +39,6 @@ class Run:
     @classmethod
     def at(cls, path: Path | str) -> "Run":
         return cls(Path(path), read_json(Path(path) / "run.json"))
-
-    @classmethod
-    def from_environment(cls) -> "Run | None":
-        return cls.at(os.environ[RUN_VARIABLE]) if RUN_VARIABLE in os.environ else None
 
     @classmethod
     def for_config(cls, file: Path, overrides: Mapping[str, Any] | None = None) -> "Run":
@@ -120,3 +117,13 @@ class Run:
     def failure(self) -> dict[str, Any]:
         """The `message` and `status` left by the last step that failed with a known cause."""
         return read_note(self.path / "failure.json")
+
+
+@exit_on_error
+def run_for_snakefile(config_files: Sequence[Path] | None, overrides: Mapping[str, Any]) -> Run:
+    """The run that `ablative run` or an outer Snakemake has begun, or else the config file's."""
+    if RUN_VARIABLE in os.environ:
+        return Run.at(os.environ[RUN_VARIABLE])
+    if len(files := config_files or [Path("config.yaml")]) > 1:
+        raise InputError("--configfile takes one file here, since paths are relative to it.")
+    return Run.for_config(Path(files[0]), overrides)

@@ -21,7 +21,7 @@ SCORING_REFITS = 40  # the joint variant, the search for parts to keep, and spot
 class Schedule:
     run: Run
     cores: int
-    on_cluster: bool
+    on_cluster: Callable[[], bool]  # Snakemake knows its executor only after reading the rules
 
     @cached_property
     def _config(self) -> dict[str, Any]:
@@ -39,11 +39,10 @@ class Schedule:
         }
         return ["features", "stages", *(family for family, wanted in optional.items() if wanted)]
 
-    @cached_property
-    def slots(self) -> dict[str, int] | None:
+    def slots(self, wildcards: Any = None) -> dict[str, int] | None:
         """The jobs for each kind of batch, where they can be fixed before H0 is timed."""
         fixed = self._config["cluster"]["batches"]
-        if self.on_cluster and not fixed:
+        if self.on_cluster() and not fixed:
             return None
         workers = max(1, self.cores // self._config["threads"])
         searching = {"simplify", "compress"}
@@ -52,26 +51,22 @@ class Schedule:
         }
 
     def batches(self, family: str) -> int:
-        return int(self.slots[family] if self.slots else self._plan()[family]["batches"])
+        slots = self.slots()
+        return int(slots[family] if slots else self._plan()[family]["batches"])
 
-    @property
-    def wide_threads(self) -> int:
-        return max(self._config["threads"], CLUSTER_THREADS) if self.on_cluster else self.cores
+    def wide_threads(self, wildcards: Any) -> int:
+        return max(self._config["threads"], CLUSTER_THREADS) if self.on_cluster() else self.cores
 
     def batch_threads(self, wildcards: Any, input: Any) -> int:
-        held = 1 if self.on_cluster else self._plan().get("needs", {}).get("cores", 1)
+        held = 1 if self.on_cluster() else self._plan().get("needs", {}).get("cores", 1)
         return int(max(self._config["threads"], held))
 
     def resources(self, job: str) -> dict[str, Any]:
-        """Memory and minutes, from what H0 took. Each retry doubles both."""
-        if not self.on_cluster:
-            return {}
+        """Memory and minutes, from what H0 took, times the number of the attempt."""
         site = {f"slurm_{key}": self._config["cluster"][key] for key in ("partition", "account")}
 
         def growing(position: int) -> Callable[..., int]:
-            return lambda wildcards, input, attempt: math.ceil(
-                self._needs(job)[position] * 2 ** (attempt - 1)
-            )
+            return lambda wildcards, input, attempt: math.ceil(self._needs(job)[position] * attempt)
 
         return {"mem_mb": growing(0), "runtime": growing(1), **{k: v for k, v in site.items() if v}}
 

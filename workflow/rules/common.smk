@@ -1,13 +1,17 @@
 import os
 
+from ablative.errors import exit_on_error
 from ablative.run import RUN_VARIABLE
 from ablative.schedule import Schedule
 
 RUN = f"runs/{STUDY.path.name}"
 BEGUN = RUN_VARIABLE in os.environ  # by `ablative run`, or by the Snakemake that sent this job
 os.environ[RUN_VARIABLE] = str(STUDY.path)
-ON_CLUSTER = workflow.remote_exec or (workflow.non_local_exec and not workflow.dryrun)
-SCHEDULE = Schedule(STUDY, workflow.resource_settings.cores or 1, ON_CLUSTER)
+SCHEDULE = Schedule(
+    STUDY,
+    cores=workflow.resource_settings.cores or 1,
+    on_cluster=lambda: workflow.remote_exec or not (workflow.local_exec or workflow.dryrun),
+)
 STUDY_FILES = [f"{RUN}/{name}" for name in ("study.pickle", "table.joblib", "plan.pickle")]
 
 
@@ -21,10 +25,7 @@ wildcard_constraints:
 
 onstart:
     if not BEGUN:
-        try:
-            STUDY.begin()
-        except AblativeError as error:
-            refuse(error)
+        exit_on_error(STUDY.begin)()
 
 
 onsuccess:
@@ -36,7 +37,7 @@ def batches_of(*families):
     """The finished batches. A cluster's are known only once H0 has been timed."""
 
     def markers(wildcards):
-        if SCHEDULE.slots is None:
+        if SCHEDULE.slots() is None:
             checkpoints.baseline.get()
         return [
             f"{RUN}/{family}/{batch}.done"

@@ -20,7 +20,6 @@ rule score:
 
 rule report:
     """Plots, pages and the manifest; then everything moves into the results folder."""
-    localrule: True
     input:
         rules.score.output,
     output:
@@ -28,7 +27,7 @@ rule report:
     log:
         f"{RUN}/logs/report.log",
     retries: 0
-    threads: 1 if ON_CLUSTER else SCHEDULE.wide_threads
+    threads: SCHEDULE.wide_threads
     params:
         run=RUN,
     script:

@@ -85,7 +85,7 @@ def _levels(column: pd.Series) -> Array:
     """Codes in which blanks are a level and rare levels are pooled."""
     codes = pd.factorize(column.astype("str"), use_na_sentinel=False)[0]
     rank = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
-    return np.minimum(rank[codes], MOST_LEVELS)
+    return np.asarray(np.minimum(rank[codes], MOST_LEVELS))
 
 
 def _category_links(levels: dict[int, Array], ranks: Array, numeric: Array) -> list[Links]:

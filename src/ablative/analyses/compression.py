@@ -60,9 +60,8 @@ class _Search:
         low_noise = self.scorer.baseline_error < LOW_NOISE * self.mean_error
         share = 0.5 if low_noise or len(self.rows) < 100 else 0.25
         worst = self._worst_rows(min(MOST_WORST_ROWS, int(share * len(self.rows))))
-        size = self._enough_random_rows(len(self.rows) if worst is None else len(worst))
-        if size is not None:
-            return Kept(self._best_draw(size, DRAWS), "best of random draws")
+        if enough := self._enough_random_rows(len(self.rows) if worst is None else len(worst)):
+            return Kept(self._best_draw(enough, DRAWS), "best of random draws")
         return Kept(self.rows, "all rows") if worst is None else Kept(worst, "worst rows first")
 
     def _losses(self, kept: Array) -> Array | None:
@@ -201,7 +200,9 @@ def _bound(engine: Engine, kept: Array) -> Row:
     first, second = (fit.predictions for fit in fits)
     if first is None or second is None or (first.argmax(axis=1) != second.argmax(axis=1)).any():
         return {
-            "no_bound_because": "the classifier also depends on its seed or on the order of the rows"
+            "no_bound_because": (
+                "the classifier also depends on its seed or on the order of the rows"
+            )
         }
     mistakes = int(truth.losses("error_rate", first, truth.values[others]).sum())
     return {"bound": compression_bound(len(rows), len(kept), mistakes), "mistakes": mistakes}

@@ -129,7 +129,7 @@ class Contributions:
 
     @cached_property
     def _continuous(self) -> set[int]:
-        """Columns with plenty of distinct numbers, found all at once for the sake of wide tables."""
+        """Columns with plenty of distinct numbers, found all at once to speed wide tables."""
         sample = self.study.frame.take(self._scored_rows[0])
         numeric = np.flatnonzero([dtype.kind in "iuf" for dtype in sample.dtypes])
         steps = np.diff(np.sort(as_numbers(sample.iloc[:, numeric]), axis=0), axis=0) > 0

@@ -31,7 +31,10 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
             )
         )
     if error > 0.99 * mean or (baseline["mean_only_delta_low"] <= 0 and error > 0.9 * mean):
-        message = f"H0's error, {error:.4g}, is not clearly below that of predicting the mean, {mean:.4g}."
+        message = (
+            f"H0's error, {error:.4g}, is not clearly below that of predicting the mean,"
+            f" {mean:.4g}."
+        )
         found.append(
             finding(
                 "no-better-than-mean", [], message, "Improve the model before asking what it needs."
@@ -68,7 +71,10 @@ def _dominant_rows(board: Scoreboard) -> list[Row]:
         if (share := losses[worst[:count]].sum() / losses.sum()) > limit:
             rows = board.study.row_numbers[np.unique(scorer.rows)[worst[:count]]]
             shown = ", ".join(map(str, rows[:5])) + ", …" * (count > 5)
-            message = f"{share:.0%} of H0's loss comes from {count} of {len(losses):,} rows (counting from 0: {shown})."
+            message = (
+                f"{share:.0%} of H0's loss comes from {count} of {len(losses):,} rows (counting"
+                f" from 0: {shown})."
+            )
             return [
                 finding(
                     "few-rows-dominate",

@@ -22,6 +22,7 @@ from ablative.stats.verdict import DISPENSABLE, Usage
 DELTA_MARGIN, UPPER_MARGIN = 0.5, 0.9
 AHEAD = 3  # a model that beats H0 may have an upper limit of this many times its lead
 NOISE_FLOOR = 0.05  # smaller losses are ranked by cost alone
+Step = tuple[list[str], Variant, Comparison]  # the parts removed, and the model after that
 
 
 class Costs:
@@ -61,7 +62,7 @@ class Costs:
 @dataclass(frozen=True)
 class Choice:
     variant: Variant
-    path: list[tuple[list[str], Variant, Comparison]]  # each step's parts, and the model after it
+    path: list[Step]
 
 
 class _Search:
@@ -72,18 +73,18 @@ class _Search:
         self.tolerance = self.scorer.tolerance(self.study.options.tolerance)
         self.costs = Costs(self.study, plan)
         self.kept = H0.plus(*(part.variant for part in plan.keep))
-        self.removed, self.path = H0, [([], H0, self._compare(H0))]
+        self.removed = H0
+        self.path: list[Step] = [([], H0, self.scorer.compare([self.scorer.baseline]))]
 
     def run(self) -> Choice:
         hopeful = [*self.costs.parts, *(part for part in self.plan.costs if part.kind == "group")]
         while hopeful := self._round(hopeful):
             pass
-        return Choice(self.removed, self.path)  # type: ignore[arg-type]
+        return Choice(self.removed, self.path)
 
     def _round(self, parts: list[Part]) -> list[Part]:
         """Remove what can go now. Returns the parts that are worth another look."""
-        start, before = self.removed, self._compare(self.removed)
-        assert before is not None
+        _, start, before = self.path[-1]
         gone = set(stages_gone(self.study, start))
         options = {
             part: variant
@@ -118,7 +119,7 @@ class _Search:
         take_greedily(sorted(ready, key=loss_per_saving), accept)
         if self.removed == start:
             return []
-        room = 2 * self.tolerance - min(0.0, self.path[-1][2].delta)  # type: ignore[union-attr]
+        room = 2 * self.tolerance - min(0.0, self.path[-1][2].delta)
         return [part for part, loss in losses.items() if loss <= room]
 
     def _spares_kept(self, variant: Variant) -> bool:

@@ -24,7 +24,8 @@ def random_rows(
     """`count` of the rows, in their order, with every class if there is room."""
     order = random.permutation(len(rows))
     firsts = first_of_each_class(structure, rows[order])
-    return rows[np.sort(np.concatenate([order[firsts], np.delete(order, firsts)])[:count])]
+    chosen: Array = np.concatenate([order[firsts], np.delete(order, firsts)])[:count]
+    return np.take(rows, np.sort(chosen))
 
 
 def nested_subsets(

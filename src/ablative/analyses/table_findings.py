@@ -46,7 +46,10 @@ def _leaks(
         others = (n for n in range(sample.shape[1]) if n not in is_number)
         leaking += [n for n in others if _determines(sample.iloc[:, n], target)]
         if names := [study.names[position] for position in leaking]:
-            message = f"The target '{name}' can be read off {listing(names)}, so other parts will look useless."
+            message = (
+                f"The target '{name}' can be read off {listing(names)}, so other parts will look"
+                " useless."
+            )
             found.append(
                 finding(
                     "target-leak",
@@ -114,7 +117,10 @@ def _copies(study: Study) -> list[Row]:
 def _identifiers(study: Study) -> list[Row]:
     suspects = (study.column(n) for n, dtype in enumerate(study.frame.dtypes) if dtype.kind != "f")
     names = [str(column.name) for column in suspects if is_identifier(column)]
-    message = f"These features only name their rows: {listing(names)}. A model can learn the table's order from them."
+    message = (
+        f"These features only name their rows: {listing(names)}. A model can learn the table's"
+        " order from them."
+    )
     return [finding("identifier", names, message, "List them under 'ignore'.")] if names else []
 
 
@@ -131,7 +137,8 @@ def _sentinels(study: Study, rows: Array, numeric: list[int], numbers: Array) ->
         finding(
             "sentinel-value",
             columns,
-            f"{value:g} recurs far from all other values of {listing(columns)}, as a code for 'missing' would.",
+            f"{value:g} recurs far from all other values of {listing(columns)}, as a code for"
+            " 'missing' would.",
             f"If it is one, add 'missing: [{value:g}]' under 'data'.",
         )
         for value, columns in sorted(by_value.items())

@@ -48,7 +48,8 @@ def check_study(file: Path) -> None:
     extra = sum(load.fits for family, load in loads.items() if family not in {"features", "stages"})
     further = f", and about {extra:,} for the other analyses" if extra else ""
     say(
-        f"{(len(plan.parts) + 1) * splits:,} fits for H0 and {counted(len(plan.parts), 'variant')}{further}."
+        f"{(len(plan.parts) + 1) * splits:,} fits for H0 and"
+        f" {counted(len(plan.parts), 'variant')}{further}."
     )
     total = (
         START_UP_SECONDS
@@ -58,5 +59,6 @@ def check_study(file: Path) -> None:
         psutil.Process().memory_info().rss + worker_bytes(study)
     )
     say(
-        f"Estimated time: {duration(total)} on {counted(engine.workers, 'core')}, or less with shortcuts. Estimated memory: {file_size(memory)}."
+        f"Estimated time: {duration(total)} on {counted(engine.workers, 'core')}, or less with"
+        f" shortcuts. Estimated memory: {file_size(memory)}."
     )

@@ -24,7 +24,8 @@ def hold_to_rules(config: Path, cores: int | None, profile: str | None) -> None:
     for rule in report["gate"]:
         outcome = "pass" if rule["passed"] else "FAIL"
         say(
-            f"{outcome}  {rule['rule']} {listing(rule['parts'], 50)}: {rule['verdict']} ({rule['why']})"
+            f"{outcome}  {rule['rule']} {listing(rule['parts'], 50)}: {rule['verdict']}"
+            f" ({rule['why']})"
         )
     # With a leak, or a model that has learnt nothing, every other part looks dispensable.
     voiding = [

@@ -1,6 +1,7 @@
 """`ablative run`: Snakemake, with a progress display and errors that name their cause."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -47,15 +48,13 @@ def bring_up_to_date(run: Run, cores: int | None, profile: str | None, flags: li
             stderr=output,
             pass_fds=[run.lock.fileno()],
         )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as when a time limit ends the run
     try:
         if not flags:
             _show_progress(run, snakemake)
         snakemake.wait()
     except KeyboardInterrupt:
-        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-            snakemake.wait(1)  # a terminal has sent it the interrupt already
-        snakemake.terminate()
-        snakemake.wait()
+        _stop(snakemake)
         raise RunError(
             "Interrupted. The same command resumes from the fits that are done."
         ) from None
@@ -63,12 +62,21 @@ def bring_up_to_date(run: Run, cores: int | None, profile: str | None, flags: li
         raise _failure(run, log)
 
 
+def _stop(snakemake: "subprocess.Popen[bytes]") -> None:
+    """A terminal has interrupted it already, and it needs time to cancel a cluster's jobs."""
+    for seconds, firmer in ((3, signal.SIGINT), (30, signal.SIGKILL)):
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            snakemake.wait(seconds)
+        snakemake.send_signal(firmer)
+    snakemake.wait()
+
+
 def _snakemake_command(run: Run, cores: int | None, profile: str | None) -> list[str]:
     root = layout.workflow_root()
     command = [
         sys.executable,
         "-m",
-        "snakemake",
+        "ablative.commands.launch",
         "--snakefile",
         str(root / "Snakefile"),
         "--directory",
@@ -81,7 +89,8 @@ def _snakemake_command(run: Run, cores: int | None, profile: str | None) -> list
             Path(p, "snakemake_executor_plugin_slurm").exists() for p in sys.path
         ):
             raise InputError(
-                "--profile slurm needs Snakemake's Slurm plugin. Install Ablative with the extra 'slurm'."
+                "--profile slurm needs Snakemake's Slurm plugin. Install Ablative with the extra"
+                " 'slurm'."
             )
         command += [
             "--profile",
@@ -107,7 +116,10 @@ def _failure(run: Run, log: Path) -> Exception:
         if any(word in line for word in ("rror", "SIG", "space"))
     ]
     where = f" Snakemake's log is {log}." if lines else ""
-    summary = "A job failed or was killed, perhaps for lack of memory, time or disk. The same command resumes."
+    summary = (
+        "A job failed or was killed, perhaps for lack of memory, time or disk. The same command"
+        " resumes."
+    )
     return RunError("\n".join([summary + where, *telling[:4]]))
 
 

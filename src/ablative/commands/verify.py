@@ -64,7 +64,8 @@ def _refit(folder: Path, found: Verification, count: int) -> None:
                         ).all()
                     ):
                         found.problems.append(
-                            f"{layout.PREDICTIONS}: retraining '{series['part']}' gives other predictions."
+                            f"{layout.PREDICTIONS}: retraining '{series['part']}' gives other"
+                            " predictions."
                         )
     found.remarks.append(f"Retrained H0 and {len(chosen) - 1} variants.")
 

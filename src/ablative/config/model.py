@@ -23,7 +23,7 @@ class EstimatorSpec(Section):
 
     preset: str | None = None
     """linear, ridge, lasso, sgd, neighbors, svm, mlp, forest or boosting."""
-    class_path: str | None = Field(None, alias="class")
+    class_path: str | None = Field(default=None, alias="class")
     """The import path of a scikit-learn class."""
     params: dict[str, Any] = {}
     """Its parameters, or the preset's. A value may itself be `{class, params}`."""
@@ -94,7 +94,7 @@ class StageSpec(Section):
     """An arithmetic expression over columns. Put an awkward name in backticks."""
     condition: ConditionSpec | None = None
     """One column less its training mean given another."""
-    class_path: str | None = Field(None, alias="class")
+    class_path: str | None = Field(default=None, alias="class")
     """The import path of a transformer. It runs after `prepare`, so it sees numbers only."""
     params: dict[str, Any] = {}
     """That transformer's parameters."""
@@ -114,7 +114,9 @@ class ModelSpec(Section):
     """`model.py:build`, `package.module:name` or `fitted.joblib`. Also as `model: ...`."""
     stages: list[StageSpec] = []
     """Stages before the estimator, in order. Those with `class` come last."""
-    estimator: EstimatorSpec = Field(default_factory=lambda: EstimatorSpec(preset="boosting"))
+    estimator: EstimatorSpec = Field(
+        default_factory=lambda: EstimatorSpec.model_validate("boosting")
+    )
     """A preset, `{class, params}`, vote or stack. Also as `model: ...`. Default: boosting."""
     target_transform: Literal["log", "log1p", "sqrt", "standardize"] | None = None
     """Fit on the transformed target. Errors are still in the target's own units."""

@@ -37,7 +37,8 @@ def schema() -> str:
 
 
 def page() -> str:
-    lines, pending, seen = [INTRODUCTION], [("", Config)], set[type]()
+    lines, seen = [INTRODUCTION], set[type]()
+    pending: list[tuple[str, type[Section]]] = [("", Config)]
     while pending:
         path, section = pending.pop(0)
         if section in seen:
@@ -52,7 +53,7 @@ def page() -> str:
             inner = f"{path}.{key}".lstrip(".") + ".NAME" * (
                 typing.get_origin(field.annotation) is dict
             )
-            pending += [(inner, kind) for kind in _sections(field.annotation)]  # type: ignore[misc]
+            pending += [(inner, kind) for kind in _sections(field.annotation)]
     return "\n".join(lines)
 
 

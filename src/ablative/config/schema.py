@@ -29,7 +29,7 @@ class DataSpec(Section):
     shorthand = "path"
 
     path: Path
-    """The table: csv, tsv, txt or data (also .gz), parquet, xlsx, xls or ods. Also as `data: ...`."""
+    """csv, tsv, txt or data (also .gz), parquet, xlsx, xls or ods. Also as `data: ...`."""
     test_path: Path | None = None
     """A separate test table with the same columns. It replaces `split`."""
     missing: Annotated[list[Cell], BeforeValidator(as_list)] = []
@@ -40,13 +40,13 @@ class DataSpec(Section):
     """The separator: one character, or `whitespace`. Detected unless given."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Detected unless given."""
-    thousands: str | None = Field(None, min_length=1, max_length=1)
+    thousands: str | None = Field(default=None, min_length=1, max_length=1)
     """The thousands mark. Detected unless given."""
     encoding: str | None = None
     """The text encoding. Detected unless given."""
     sheet: StrictInt | str | None = None
     """The sheet's name, or its position from 0. Otherwise the one that holds the target."""
-    skip_rows: int = Field(0, ge=0)
+    skip_rows: int = Field(default=0, ge=0)
     """Lines to pass over before looking for the header."""
     header: StrictInt | bool | list[str] = True
     """True: the first row that holds the target's name. Or that row's position from 0; or, for a
@@ -58,9 +58,9 @@ class DataSpec(Section):
 class SplitSpec(Section):
     folds: Annotated[int, Field(ge=2)] | Literal["loo"] | None = None
     """The number of folds, 5 unless given. `loo` is leave-one-out."""
-    repeats: int | None = Field(None, ge=1, le=100)
+    repeats: int | None = Field(default=None, ge=1, le=100)
     """3 for shuffled folds under 5,000 rows, 5 for a holdout whose model is random, else 1."""
-    test_fraction: float | None = Field(None, gt=0, lt=1)
+    test_fraction: float | None = Field(default=None, gt=0, lt=1)
     """One holdout of this share of the rows (or groups; the latest rows with `time`)."""
     column: str | None = None
     """Each of its values, in sorted order, is one test fold."""
@@ -70,7 +70,7 @@ class SplitSpec(Section):
     """A column whose groups stay on one side."""
     time: str | None = None
     """A column of dates or numbers. Folds expand, and always train on earlier rows."""
-    gap: int = Field(0, ge=0)
+    gap: int = Field(default=0, ge=0)
     """With `time`: how many timestamps to leave out between training and test rows."""
 
     @model_validator(mode="after")
@@ -130,9 +130,9 @@ class RequireSpec(Section):
 
 
 class ClusterSpec(Section):
-    batch_minutes: float = Field(10, gt=0)
+    batch_minutes: float = Field(default=10, gt=0)
     """The work that one cluster job should hold."""
-    batches: int | None = Field(None, ge=1, le=2000)
+    batches: int | None = Field(default=None, ge=1, le=2000)
     """A fixed number of batches for each kind of variant, in place of `batch_minutes`."""
     partition: str | None = None
     """The Slurm partition."""
@@ -143,7 +143,7 @@ class ClusterSpec(Section):
 class Options(Section):
     """The keys that the Python API shares with the config file."""
 
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds the splits, and every `random_state` that the model leaves unset."""
     metric: Metric = "rms"
     """The error that deltas and verdicts are about."""
@@ -163,7 +163,7 @@ class Options(Section):
     """The rules of `ablative gate`."""
     shortcuts: bool = True
     """False: every variant is a plain refit."""
-    threads: int = Field(1, ge=1)
+    threads: int = Field(default=1, ge=1)
     """Threads for one fit. Above 1, results may differ in their last digits between runs."""
 
     @property

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -42,7 +41,7 @@ class ColumnTyper:
         if len(self._missing_numbers):
             column = column.mask(column.isin(self._missing_numbers))
         if (infinite := np.isinf(column)).any():
-            self._refuse(
+            raise self._error(
                 column, column[infinite].iloc[0], "is infinite. Mend it, or list it in data.missing"
             )
         return column
@@ -75,7 +74,7 @@ class ColumnTyper:
             return None
         if len(found) > 1:
             unsure = values[found[0] != found[1]].iloc[0]
-            self._refuse(
+            raise self._error(
                 column,
                 unsure,
                 "could have the day or the month first. Set data.date_format, for instance to "
@@ -118,7 +117,7 @@ class ColumnTyper:
             return next(iter(self._marks_shown))
         if "." in value and not self._marks_shown and self.grid.how.get("sep") != ";":
             return "."
-        self._refuse(
+        raise self._error(
             column,
             value,
             "could hold a decimal or a thousands mark. Set data.decimal or data.thousands",
@@ -134,7 +133,7 @@ class ColumnTyper:
         odd_cells, cells = counts[odd.index].sum(), counts[values.index].sum()
         few_words_among_many = len(odd) <= 3 and parsed.count() > 20
         if odd_cells <= max(ODD_SHARE * cells, cells > 2) or few_words_among_many:
-            self._refuse(
+            raise self._error(
                 column,
                 odd.iloc[0],
                 f"is not {what}, though most of the column is. Mend it, list it in data.missing, "
@@ -142,9 +141,9 @@ class ColumnTyper:
             )
         return False
 
-    def _refuse(self, column: pd.Series, value: object, problem: str) -> NoReturn:
+    def _error(self, column: pd.Series, value: object, problem: str) -> InputError:
         path, row = self.grid.place((column == value).idxmax())
-        raise InputError(f"{path}, row {row}, column '{column.name}': '{value}' {problem}.")
+        return InputError(f"{path}, row {row}, column '{column.name}': '{value}' {problem}.")
 
 
 def _plain_integers(column: pd.Series) -> pd.Series | None:

@@ -135,7 +135,7 @@ class _DelimitedFile:
         numeric: dict[int, Any],
         sample: list[list[str]],
     ) -> pd.DataFrame | None:
-        """Arrow's parser, which is fast and rounds exactly; None if the file is too untidy for it."""
+        """By Arrow, which is fast and rounds exactly; None if the file is too untidy for it."""
         if self.sep == " " or any(cell.startswith(" ") for row in sample for cell in row):
             return None
         types = {str(n): numeric.get(n, pa.large_string()) for n in range(width)}

@@ -84,7 +84,7 @@ def plain_decimals(
 
 
 def plain_integers(columns: Sequence[Sequence[str]]) -> set[int]:
-    """A sample's columns of counts. Those of one width may be codes, with leading zeros further down."""
+    """A sample's columns of counts. Those of one width may be zero-padded codes."""
     return {
         position
         for position, cells in enumerate(columns)

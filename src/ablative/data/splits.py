@@ -34,8 +34,8 @@ class Split:
         sha = hashlib.sha256(
             f"{self.number} {len(self.train)} {self.scores_training_rows}".encode()
         )
-        sha.update(self.train.astype(np.int64))
-        sha.update(self.test.astype(np.int64))
+        sha.update(self.train.astype(np.int64).data)
+        sha.update(self.test.astype(np.int64).data)
         return sha.digest()
 
     def trained_on(self, rows: Array, scores_training_rows: bool = False) -> "Split":
@@ -111,7 +111,7 @@ def drawn_design(spec: SplitSpec, structure: Structure, rows: Array, seed: int) 
 
 
 def inner_design(outer: Design, rows: Array, seed: int) -> Design:
-    """Splits of the same kind within some training rows, for choices that test rows must not see."""
+    """Splits of the same kind within training rows, for choices that test rows must not see."""
     structure = outer.structure
     if structure.times is not None:
         available = len(np.unique(structure.times[rows])) - 1 - structure.gap

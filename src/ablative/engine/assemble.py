@@ -39,7 +39,7 @@ Designer = Callable[[Array, Structure, Array], Design]
 def study_from_config(
     config: Config, dataset: Dataset, model: Estimator | None, code: dict[str, Any]
 ) -> Study:
-    """`model` is the user's own estimator, if the config names one, and `code` its files' digests."""
+    """`model` is the user's own estimator, if any, and `code` its files' digests."""
     # The copy is one block, which scikit-learn can use without another copy for each fit.
     X, targets = dataset.features.copy(), dataset.targets
     stated = stated_task(config.model.estimator) if model is None else _task_of(model)
@@ -123,7 +123,7 @@ def study_from_objects(
 def make_substitute(
     study: Study, name: str, stage: str, new: Estimator, description: str
 ) -> Substitute:
-    """`stage` is a part's name, `estimator` for the final estimator, or empty for the whole model."""
+    """`stage` is a part's name, `estimator` for the final one, or empty for the whole model."""
     path = final = tree.final_estimator(study.estimator)[0]
     if stage not in {"estimator", final}:
         path = stage and PartNames(study).stage(stage, f"ablate.replace.{name}.stage").path
@@ -232,10 +232,10 @@ def _content_key(study: Study, *origin: Any) -> str:
         sha.update(
             np.ascontiguousarray(
                 column if plain else pd.util.hash_pandas_object(column, index=False)
-            )
+            ).data
         )
     for extra in (study.truth.values, study.truth.weights, study.design.structure.groups):
-        sha.update(b"none" if extra is None else np.ascontiguousarray(extra))
+        sha.update(b"none" if extra is None else extra.tobytes())
     layout = [study.names, list(map(str, study.frame.dtypes)), study.truth.classes]
     settings = [study.options.seed, study.options.threads, _parameters(study.estimator)]
     return digest(sha.hexdigest(), layout, settings, origin, software_digest())[:24]

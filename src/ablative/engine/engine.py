@@ -96,7 +96,7 @@ class Engine:
         self.compute(works)
         if self.plain:
             return
-        checks = []
+        checks: list[tuple[Work, set[str]]] = []
         # Reading every prediction twice is dear, so `fit` checks any that only later splits use.
         for work in [work for work in works if not work.plain][:1]:
             for variant in work.variants:
@@ -160,7 +160,8 @@ class Engine:
         outcome = self._trainers[split.digest].train(variant, plain=plain or self.plain)
         if outcome.failure and not (variant.stages or split.is_trial):
             raise FitError(
-                f"{self._describe(variant)} failed on split {split.number + 1} with {outcome.failure}"
+                f"{self._describe(variant)} failed on split {split.number + 1} with"
+                f" {outcome.failure}"
             )
         self.store.put(self._key(split, variant, plain), outcome)
         self._unreported += 1

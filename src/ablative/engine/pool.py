@@ -46,7 +46,8 @@ def map_tasks(
             return list(joblib.Parallel(workers, batch_size=1)(calls))
     except BrokenExecutor as error:
         raise RunError(
-            "A worker process died, perhaps for lack of memory. Run again, with fewer cores if it recurs."
+            "A worker process died, perhaps for lack of memory. Run again, with fewer cores if it"
+            " recurs."
         ) from error
 
 

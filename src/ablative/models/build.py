@@ -20,7 +20,8 @@ from ablative.errors import InputError, cause, suggestion
 from ablative.models.presets import PRESETS, default_final_estimator, on_unit_target, preparation
 from ablative.models.stages import Clip, Condition, Derive
 
-TARGET_TRANSFORMS = {  # forward, back, and the test of a target that it can take
+# Forward, back, and the test of a target that it can take.
+TARGET_TRANSFORMS: dict[str, tuple[Any, Any, Any]] = {
     "log": (np.log, np.exp, np.greater),
     "log1p": (np.log1p, np.expm1, lambda y, zero: y + 1 > zero),
     "sqrt": (np.sqrt, np.square, np.greater_equal),

@@ -45,7 +45,7 @@ def load_model(source: str) -> Estimator:
             found = joblib.load(file)
         return (
             found()
-            if isinstance(found, type) or not hasattr(found, "fit") and callable(found)
+            if isinstance(found, type) or (not hasattr(found, "fit") and callable(found))
             else found
         )
     except (InputError, MemoryError):
@@ -88,16 +88,16 @@ def files_read(folders: list[str]) -> Iterator[set[Path]]:
     for script in [path for path in files if path.suffix == ".py"]:
         with suppress(ImportError, SyntaxError, AttributeError):
             finder.run_script(str(script))
-    found = (getattr(module, "__file__", None) for module in finder.modules.values())
-    files |= {Path(file).absolute() for file in found if file}
+    found = [vars(module).get("__file__") for module in finder.modules.values()]
+    files |= {Path(str(place)).absolute() for place in found if place}
 
 
 @cache
 def _watch_opens() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if _opened and event == "open" and not isinstance(arguments[0], int):
-            if not arguments[2] & (os.O_WRONLY | os.O_RDWR):
-                _opened[-1].add(str(Path(os.fsdecode(arguments[0])).absolute()))
+        by_name = _opened and event == "open" and not isinstance(arguments[0], int)
+        if by_name and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            _opened[-1].add(str(Path(os.fsdecode(arguments[0])).absolute()))
 
     sys.addaudithook(note)
 

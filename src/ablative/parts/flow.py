@@ -25,7 +25,7 @@ class Flow:
     whether it differs from H0's.
     """
 
-    table: Table | None
+    table: Table
     gone: frozenset[int] = frozenset()
     disturbed: bool = False
 

@@ -262,7 +262,7 @@ class Rewriter:
 def _bypass(stage: Any, flow: Flow) -> Edited:
     """Pass a stage's input on, but not columns that it kept from the model, such as a leak."""
     if isinstance(stage, ColumnTransformer) and flow.table is not None:
-        used, unused = set(), set()
+        used, unused = set[int](), set[int]()
         for _, step, selector in stage.transformers:
             positions = flow.resolve(selector(flow.table) if callable(selector) else selector)
             (unused if step == "drop" else used).update(positions)

@@ -93,7 +93,7 @@ def _can_go(report: Row, parts: list[Row]) -> str:
             if len(going) == 1
             else f"Any one of {_names(going)}. They were not tested together."
         )
-    text += f" That saves {number(saved)} of your costs." if saved else ""
+    text += f" That saves {saved:g} of your costs." if saved else ""
     return text + ("" if report["simplified"] else " To confirm a set, turn on 'simplify'.")
 
 
@@ -110,7 +110,7 @@ def _measured_saving(report: Row, joint: Row) -> str:
         )
         if before[key] and after[key]
     ]
-    return f" The model's {' and its '.join(changes)}." if changes else ""
+    return f" In one timing, the model's {' and its '.join(changes)}." if changes else ""
 
 
 def _covers(report: Row) -> str:
@@ -124,7 +124,8 @@ def _covers(report: Row) -> str:
         and covered & set(row["columns"])
     ]
     sentences = [
-        f"{listing(g['columns'])} cover for each other: without all of them the error changes by {with_interval(g)}."
+        f"{listing(g['columns'])} cover for each other: without all of them the error changes by"
+        f" {with_interval(g)}."
         for g in groups[:3]
     ]
     return " ".join(sentences) + (
@@ -152,7 +153,9 @@ def simplified(report: Row) -> str:
         else "It is not confirmed: the loss may exceed the tolerance."
     )
     return (
-        f"Removing {counted(len(simple['removed']), 'part')} leaves {counted(len(simple['features']), 'feature')}, and takes "
-        f"the cost from {simple['cost_before']:g} to {simple['cost']:g}{' parts' * (simple['cost_unit'] == 'parts')}. On rows that the search "
-        f"never saw, the error changes by {with_interval(simple)}. {outcome}"
+        f"Removing {counted(len(simple['removed']), 'part')} leaves"
+        f" {counted(len(simple['features']), 'feature')}, and takes the cost from"
+        f" {simple['cost_before']:g} to"
+        f" {simple['cost']:g}{' parts' * (simple['cost_unit'] == 'parts')}. On rows that the search"
+        f" never saw, the error changes by {with_interval(simple)}. {outcome}"
     )

@@ -16,8 +16,8 @@ from ablative.report.part_sections import part_sections
 from ablative.report.wording import VERDICTS, Row, printable
 
 Pictures = dict[str, dict[str, bytes]]
-# An underscore within a word is plain text already.
-MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_(?<!\w_)|_(?!\w)|^[#+-]")
+# Underscores within a word are plain text already.
+MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|$~&]|(?<!\w)_+|_+(?!\w)|^[#+-]")
 
 
 def draw_pictures(report: Row, cores: int = 1) -> Pictures:
@@ -48,7 +48,7 @@ def write_pages(report: Row, origin: Row, folder: Path, cores: int = 1) -> None:
 
 
 def _markdown_text(value: Any) -> str:
-    return MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(str(value)))
+    return MARKDOWN_SIGNS.sub(lambda signs: "\\" + "\\".join(signs[0]), printable(str(value)))
 
 
 def _render(

@@ -38,16 +38,25 @@ def part_sections(report: Row) -> list[Section]:
     introductions = {
         "features": (
             "Features",
-            f"Delta is the change in test {metric} when the model is retrained without the feature, so a positive "
-            "delta means that it helps. Deltas do not add up, and a share is only a delta over the sum of positive ones.",
+            (
+                f"Delta is the change in test {metric} when the model is retrained without the"
+                " feature, so a positive delta means that it helps. Deltas do not add up, and a"
+                " share is only a delta over the sum of positive ones."
+            ),
         ),
         "groups": (
             "Groups",
-            "Parts removed together: your groups, features that are associated, and sets of dispensable parts.",
+            (
+                "Parts removed together: your groups, features that are associated, and sets of"
+                " dispensable parts."
+            ),
         ),
         "stages": (
             "Stages and members",
-            "Each is passed over, left out of its ensemble or replaced, and the model is retrained.",
+            (
+                "Each is passed over, left out of its ensemble or replaced, and the model is"
+                " retrained."
+            ),
         ),
     }
     return [
@@ -117,7 +126,8 @@ def _details(row: Row, resources: Row, in_full: bool) -> list[str]:
         lines.append(f"Delta in each fold: {', '.join(deltas)}.")
     for target, scores in row.get("scores", {}).items() if in_full else []:
         lines.append(
-            f"Scores for '{target}': {', '.join(f'{metric_name(k)} {number(v)}' for k, v in scores.items())}."
+            f"Scores for '{target}':"
+            f" {', '.join(f'{metric_name(k)} {number(v)}' for k, v in scores.items())}."
         )
     measured = {
         "fit": duration(resources["fit_seconds"]),

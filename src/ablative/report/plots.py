@@ -259,7 +259,8 @@ def _ladder(report: Row) -> Figure:
     axes.set_xlabel(f"test {metric_name(report['metric'])}")
     _title(
         axes,
-        f"Parts removed cumulatively (order {report['ladder']['order']}). Dashed: predicting the mean.",
+        f"Parts removed cumulatively (order {report['ladder']['order']}). Dashed: predicting the"
+        " mean.",
     )
     return drawn
 

@@ -18,8 +18,13 @@ from ablative.report.wording import (
 )
 
 DIAGNOSES = {
-    "short of data": "H0 is short of data: its error was still falling at the last doubling of the rows.",
-    "overfitting": "H0 is overfitting: it fits its training rows much better than test rows, and varies with them.",
+    "short of data": (
+        "H0 is short of data: its error was still falling at the last doubling of the rows."
+    ),
+    "overfitting": (
+        "H0 is overfitting: it fits its training rows much better than test rows, and varies with"
+        " them."
+    ),
     "underfitting": (
         "H0 is underfitting, or has reached the noise in the target: more rows will not help, "
         "though a richer model or new features might."
@@ -53,9 +58,16 @@ def simplify_section(report: Row) -> Section:
     paragraphs = [headline.simplified(report)]
     if simple["removed"]:
         paragraphs += [
-            f"Kept: {listing(simple['features'], 60) or 'no feature, so this is the mean model'}. Removed: {listing(simple['removed'], 60)}.",
-            "The search ran on each split's training rows alone, and its choices were scored on that split's test rows. "
-            "The model in simplified/ comes from one more search. The plotted path is that search's own view, so it is optimistic.",
+            (
+                "Kept:"
+                f" {listing(simple['features'], 60) or 'no feature, so this is the mean model'}."
+                f" Removed: {listing(simple['removed'], 60)}."
+            ),
+            (
+                "The search ran on each split's training rows alone, and its choices were scored on"
+                " that split's test rows. The model in simplified/ comes from one more search. The"
+                " plotted path is that search's own view, so it is optimistic."
+            ),
         ]
     return Section(
         "simplify", "The simplified model", paragraphs, Table(["", "H0", "Simplified"], rows)
@@ -77,7 +89,10 @@ def ladder_section(report: Row) -> Section:
     order = (
         "The order is yours."
         if report["ladder"]["order"] == "given"
-        else "The order was chosen from the results, least useful first, which flatters the early rungs."
+        else (
+            "The order was chosen from the results, least useful first, which flatters the early"
+            " rungs."
+        )
     )
     headings = [
         "Step",
@@ -113,8 +128,9 @@ def sources_section(report: Row) -> Section:
         s["part"] for s in report["sources"] if s.get("reading") == "helps only its own rows"
     ]:
         paragraphs.append(
-            f"{listing(suspect)}: needed only for predicting its own rows. Such a source is unlike the others, "
-            "or its labels are shifted or shuffled. Check it before trusting the verdict."
+            f"{listing(suspect)}: needed only for predicting its own rows. Such a source is unlike"
+            " the others, or its labels are shifted or shuffled. Check it before trusting the"
+            " verdict."
         )
     headings = [
         "Source",
@@ -152,7 +168,8 @@ def sizes_section(report: Row) -> Section:
     )
     if total := (sizes["variance"] or 0) + (sizes["bias_and_noise"] or 0):
         paragraphs[-1] += (
-            f" Over bootstrap resamples, {sizes['variance'] / total:.0%} of the squared error is variance, and the rest is bias² plus noise."
+            f" Over bootstrap resamples, {sizes['variance'] / total:.0%} of the squared error is"
+            " variance, and the rest is bias² plus noise."
         )
     metric = metric_name(report["metric"])
     return Section(
@@ -178,8 +195,9 @@ def compression_section(report: Row) -> Section:
         else f"There is no compression bound, because {kept['no_bound_because']}."
     )
     paragraphs = [
-        f"{kept['size']:,} of {kept['of_rows']:,} training rows rebuild the model ({kept['method']}); compression.json lists them. "
-        f"On test rows, that is {confirmed} to be within the tolerance. {bound}"
+        f"{kept['size']:,} of {kept['of_rows']:,} training rows rebuild the model"
+        f" ({kept['method']}); compression.json lists them. On test rows, that is {confirmed} to be"
+        f" within the tolerance. {bound}"
     ]
     rows = [
         [Cell(label), combined_cell(row), Cell(number(row.get("error"), spread_of(row)))]
@@ -207,9 +225,11 @@ def baseline_section(report: Row) -> Section:
     spread, scores = baseline["high"] - baseline["low"], baseline["scores"]
     keys = list(dict.fromkeys(key for row in scores.values() for key in row))
     text = (
-        f"H0 ends in {report['estimator']} and sees {counted(len(report['features']), 'feature')}. Its test {metric_name(metric)} is "
-        f"{number(baseline[metric], spread)} ({number(baseline['low'], spread)} to {number(baseline['high'], spread)}), and "
-        f"{number(baseline[f'train_{metric}'], spread)} on its training rows. One fit takes {duration(first['fit_seconds']) or 'no time'}."
+        f"H0 ends in {report['estimator']} and sees {counted(len(report['features']), 'feature')}."
+        f" Its test {metric_name(metric)} is {number(baseline[metric], spread)}"
+        f" ({number(baseline['low'], spread)} to {number(baseline['high'], spread)}), and"
+        f" {number(baseline[f'train_{metric}'], spread)} on its training rows. One fit takes"
+        f" {duration(first['fit_seconds']) or 'no time'}."
     )
     if report["task"] == "classification":
         text += " RMS is between the predicted probability and the 0/1 truth."
@@ -223,15 +243,29 @@ def baseline_section(report: Row) -> Section:
 
 def method_section(report: Row, origin: Row) -> Section:
     setting = report["tolerance_setting"]
+    relative = f" ({setting} of H0's error)" if isinstance(setting, str) else ""
     paragraphs = [
-        f"Every variant was retrained on the same splits of {report['rows']:,} rows: {report['design']}, with seed {report['seed']}. "
-        f"Intervals are at 95%{', for all parts at once' if report['familywise'] else ' for each part'}. "
-        f"The tolerance is {number(report['tolerance'])}{f' ({setting} of the error of H0)' if isinstance(setting, str) else ''}.",
-        "A part is needed if its interval is above zero, removable if it is below the tolerance, and harmful if it is below zero. "
-        "It has no effect if no prediction moved, and is required if the model cannot run without it. Otherwise it is inconclusive, "
-        "which does not mean removable. A verdict is about this model and this data, not about causes.",
+        (
+            f"Every variant was retrained on the same splits of {report['rows']:,} rows:"
+            f" {report['design']}, with seed {report['seed']}. "
+            "Intervals are at"
+            f" 95%{', for all parts at once' if report['familywise'] else ' for each part'}. "
+            "The tolerance is"
+            f" {number(report['tolerance'])}{relative}."
+        ),
+        (
+            "A part is needed if its interval is above zero, removable if it is below the"
+            " tolerance, and harmful if it is below zero. It has no effect if no prediction moved,"
+            " and is required if the model cannot run without it. Otherwise it is inconclusive,"
+            " which does not mean removable. A verdict is about this model and this data, not about"
+            " causes."
+        ),
         *([" ".join(describe_reading(report["reading"]))] if report["reading"] else []),
-        f"Made with {', '.join(f'{name} {version}' for name, version in origin['versions'].items())}. 'ablative verify' checks this folder.",
+        (
+            "Made with"
+            f" {', '.join(f'{name} {version}' for name, version in origin['versions'].items())}."
+            " 'ablative verify' checks this folder."
+        ),
     ]
     inputs = _texts(
         *([entry["path"].rpartition("/")[2], entry["sha256"]] for entry in origin["inputs"])

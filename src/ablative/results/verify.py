@@ -44,7 +44,8 @@ def verify_folder(folder: Path) -> Verification:
         return Verification(manifest, [f"{layout.MANIFEST} is damaged."])
     if manifest["format"] > layout.FORMAT:
         raise InputError(
-            f"{folder} has format {manifest['format']}, from a later Ablative. Upgrade to verify it."
+            f"{folder} has format {manifest['format']}, from a later Ablative. Upgrade to"
+            " verify it."
         )
     found = Verification(manifest)
     _check_files(folder, found)
@@ -93,7 +94,10 @@ def _check_numbers(folder: Path, found: Verification) -> Iterator[str]:
         for field_name, value in recomputed[key].items():
             column = field_name if field_name in published else heading(field_name, metric)
             if column in published and not _agree(published[column], value, scale):
-                yield f"{name}: {column} of '{key[1]}' is {published[column]}, but the predictions give {value}."
+                yield (
+                    f"{name}: {column} of '{key[1]}' is {published[column]}, but the predictions"
+                    f" give {value}."
+                )
         recomputed[key]["published"] = True
     for (kind, part), row in recomputed.items():
         if "published" not in row and kind != "random-rows":
@@ -104,7 +108,7 @@ def _check_numbers(folder: Path, found: Verification) -> Iterator[str]:
 
 
 def _recomputed(stored: StoredPredictions) -> dict[Key, Row]:
-    scoring, truth, rows = stored.scoring, stored.truth, {}
+    scoring, truth, rows = stored.scoring, stored.truth, dict[Key, Row]()
     scorer = previous = None
     for series, predictions in stored:
         kind, part = series["kind"], series["part"]

@@ -45,7 +45,7 @@ def fit_baseline(run: Run, slots: dict[str, int] | None, cores: int) -> None:
     (run.path / "plan.pickle").write_bytes(cloudpickle.dumps(plan))
     schedule = {}
     for family, workload in batches.workloads(engine, plan).items():
-        count = min(workload.most_batches, _batch_count(run, workload, slots and slots.get(family)))
+        count = min(workload.most_batches, _batch_count(run, workload, (slots or {}).get(family)))
         if slots and engine.workers < cores // study.options.threads:
             count = min(count, engine.workers)
         for number, assignment in enumerate(batches.pack(workload, count)):

@@ -58,7 +58,7 @@ class Centred:
         width = self.X.shape[1]
         upper = np.empty((0, width + self.y.shape[1]))
         for X, y in self.chunks():
-            upper = np.linalg.qr(np.vstack([upper, np.hstack([X, y])]), mode="r")
+            upper = np.asarray(np.linalg.qr(np.vstack([upper, np.hstack([X, y])]), mode="r"))
         return upper[:width, :width], upper[:width, width:]
 
 

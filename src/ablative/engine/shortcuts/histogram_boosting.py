@@ -106,7 +106,7 @@ class HistogramBoostingNode(BoostingNode):
 
     @cached_property
     def _checkpoints(self) -> dict[int, list[Array]]:
-        """H0's raw training, validation and test scores before each round that a variant may need."""
+        """H0's raw training, validation and test scores before each round that is resumed."""
         model, rows, wanted = self.fitted, self._rows, set(self.first_rounds.values())
         tables = [np.ascontiguousarray(rows.train), rows.validation, self._test]
         raw = [
@@ -140,9 +140,9 @@ class HistogramBoostingNode(BoostingNode):
         settings = {
             "n_bins": bins.n_bins,
             "n_bins_non_missing": bins.n_bins_non_missing_[kept],
-            "has_missing_values": (train == bins.missing_values_bin_idx_)
-            .any(axis=0)
-            .astype(np.uint8),
+            "has_missing_values": (
+                (train == bins.missing_values_bin_idx_).any(axis=0).astype(np.uint8)
+            ),
             "is_categorical": bins.is_categorical_[kept],
             "max_leaf_nodes": model.max_leaf_nodes,
             "max_depth": model.max_depth,

@@ -21,7 +21,7 @@ FREE_SETTINGS = frozenset(
         *("deterministic", "force_col_wise", "force_row_wise"),
     }
 )
-FIXED_SETTINGS = {
+FIXED_SETTINGS: dict[str, list[Any]] = {
     "boosting_type": ["gbdt"],
     "class_weight": [None],
     "colsample_bytree": [1],
@@ -116,7 +116,7 @@ class LightGBMNode(BoostingNode):
 
 
 def _may_bundle(train: Any) -> bool:
-    """LightGBM merges sparse columns, allowing one clash in 10,000 rows, so others shape the bins."""
+    """LightGBM merges sparse columns that clash in 1 row of 10,000, so they affect each other."""
     if train.shape[0] < 10_000:
         return False
     if sparse.issparse(train):

@@ -53,7 +53,7 @@ class Lineage:
 
     @cached_property
     def _sparsity(self) -> tuple[Array, Array] | None:
-        """For a ColumnTransformer with sparse branches: which columns are sparse, and their fill."""
+        """With sparse branches side by side: which columns are sparse, and their fill."""
         if not isinstance(self._fitted, ColumnTransformer) or not self._fitted.sparse_threshold:
             return None
         is_sparse = np.zeros(self._output.shape[1], dtype=bool)
@@ -97,7 +97,7 @@ def _blocks(widths: Any) -> Outputs:
 
 
 def _outputs(fitted: Any, width: int, table: Table | None) -> Outputs:
-    """`table` is the input where its layout is known. An empty answer means that nothing is known."""
+    """`table` is the input where its layout is known. An empty answer means unknown."""
     kind = type(fitted)
     if not is_estimator(fitted):
         return _blocks([1] * width)

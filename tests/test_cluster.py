@@ -1,0 +1,69 @@
+"""A study on a real Slurm. .ci/slurm-up starts one, and writes the prefix that reaches it."""
+
+import os
+import subprocess
+
+from ablative.run import Run
+from ablative.schedule import Schedule
+from tests.support import COMMAND, command, write_study
+from tests.test_faults import troubled_study, wait_for
+
+
+def test_a_slurm_run_survives_a_cancelled_job(tmp_path, needs):
+    prefix = os.environ.get("ABLATIVE_SLURM_PREFIX")
+    needs(
+        prefix,
+        "needs Slurm: set ABLATIVE_SLURM_PREFIX to a command that runs others where Slurm is, such"
+        " as env",
+    )
+
+    def slurm(*arguments):
+        return command(*arguments, cwd=tmp_path, program=[prefix]).stdout
+
+    local, remote = tmp_path / "local", tmp_path / "remote"
+    troubled_study(local)
+    config = troubled_study(remote, cluster={"partition": "other"})
+    # The sixth fit is a variant's. It hangs, unless an earlier attempt has hung already.
+    model = (remote / "model.py").read_text()
+    (remote / "model.py").write_text(
+        model.replace('== "hang"', '== "hang" and not (HERE / "hanging").exists()').replace(
+            '!= "none"', '== "unused"'
+        )
+    )
+    with (tmp_path / "output").open("w") as output:
+        run = subprocess.Popen(
+            [prefix, *COMMAND, "run", "--profile", "slurm", "--", "--jobs", "1"],
+            cwd=remote,
+            env=os.environ | {"TROUBLE": "hang 5"},
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        wait_for((remote / "hanging").exists, run)
+        config.write_text(config.read_text().replace('"y"', '"u0"'))  # jobs must not see this
+        job, partition = slurm("squeue", "--noheader", "--states=RUNNING", "--format=%i %P").split()
+        slurm("scancel", job)
+        command("run", cwd=local)
+        assert run.wait(240) == 0, (tmp_path / "output").read_text()
+    finally:
+        run.terminate()
+    assert partition == "other"
+    assert "CANCELLED" in (tmp_path / "output").read_text()
+    assert (remote / "results/contributions.csv").read_bytes() == (
+        local / "results/contributions.csv"
+    ).read_bytes()
+
+
+def test_resources_come_from_the_baseline_and_grow_on_retry(tmp_path):
+    run = Run.for_config(write_study(tmp_path, cluster={"account": "lab"}))
+    run.path.mkdir(parents=True)
+    (run.path / "plan.json").write_text(
+        '{"features": {"batches": 7, "seconds": 600}, "needs": {"mem_mb": 1000,'
+        ' "refit_seconds": 1}}'
+    )
+    schedule = Schedule(run, cores=1, on_cluster=lambda: True)
+    resources = schedule.resources("features")
+    assert [
+        (resources["mem_mb"](None, None, n), resources["runtime"](None, None, n)) for n in (1, 2)
+    ] == [(2000, 30), (4000, 60)]
+    assert (resources["slurm_account"], schedule.batches("features")) == ("lab", 7)

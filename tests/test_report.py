@@ -1,0 +1,120 @@
+"""The report, read as text and in a real browser."""
+
+import csv
+import json
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ablative
+from ablative.report import terminal, wording
+from tests import zoo
+from tests.support import linear_table
+
+NAMES = [
+    "<script>alert(1)</script>",
+    "a|b",
+    "$x_1$",
+    "=SUM(A1)",
+    "'quoted",
+    "面積 *[b]* _c_ __d__",
+    "[red]x\x1b[2J",
+]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    X, y = linear_table(useful=3, noise=4)
+    X.columns = NAMES
+    result = ablative.ablate(
+        make_pipeline(StandardScaler(), Ridge()),
+        X,
+        y.rename("</title><b>y"),
+        costs=dict.fromkeys(NAMES, 1),
+    )
+    return result, result.save(tmp_path_factory.mktemp("results")).parent
+
+
+def test_names_stay_text_in_every_file(saved, capsys):
+    result, folder = saved
+    with (folder / "contributions.csv").open(encoding="utf-8") as file:
+        assert {"'=SUM(A1)", "''quoted", "a|b"} <= {row["part"] for row in csv.DictReader(file)}
+    assert json.loads((folder / "summary.json").read_text())["features"] == NAMES
+    assert set(NAMES) <= set(result.contributions.part)
+    tokens = MarkdownIt("commonmark").enable("table").parse((folder / "report.md").read_text())
+    inline = [token.children for token in tokens if token.type == "inline"]
+    assert set(NAMES[:-1]) <= {"".join(piece.content for piece in pieces) for pieces in inline}
+    assert not {"html_inline", "em_open", "link_open"} & {
+        piece.type for pieces in inline for piece in pieces
+    }
+    assert set(NAMES[:-1]) <= set(
+        ElementTree.parse(folder / "plots/features.svg").getroot().itertext()
+    )
+    terminal.print_ranking(result._report)
+    assert "[red]x\ufffd[2J" in capsys.readouterr().out
+
+
+def test_the_page_in_a_browser(saved, needs):
+    needs(chromium := shutil.which("chromium"), "needs chromium on the PATH")
+    address, trouble, requests = (saved[1] / "report.html").as_uri(), [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 375, "height": 700})
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda problem: trouble.append(problem))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        parts = page.locator("#features tbody tr:visible summary")
+        ranked = parts.all_text_contents()
+        assert sorted(ranked) == sorted(NAMES)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        page.locator("#features").get_by_role("button", name="Delta").click()
+        assert parts.all_text_contents() == ranked[::-1]
+        page.locator("#features input").fill("sum(")
+        assert parts.all_text_contents() == ["=SUM(A1)"]
+        parts.click()
+        assert "Delta in each fold" in page.locator("#features details[open]").inner_text()
+        assert "standardscaler" in page.locator(".diagram").inner_text()
+        plain = browser.new_page(java_script_enabled=False)
+        plain.goto(address)
+        assert plain.locator("#features tbody summary").all_text_contents() == ranked
+    assert (trouble, requests) == ([], [address])
+
+
+def test_a_wide_report_plots_the_top_and_lists_all(tmp_path):
+    result = ablative.ablate(
+        Ridge(), *linear_table(60, noise=300), cv=[(np.arange(40), np.arange(40, 60))]
+    )
+    assert len(result.plot().axes[0].get_yticklabels()) == 30
+    assert result.save(tmp_path).read_text().count("<summary>") == len(result.contributions)
+    assert result._repr_html_().startswith("<iframe")
+
+
+def test_the_report_holds_no_cells_of_the_data(tmp_path):
+    X = pd.DataFrame({"a": np.arange(60.0), "colour": ["a secret", "another secret"] * 30})
+    result = ablative.ablate(zoo.by_names(list(X), set()), X, X.a % 7)
+    assert "required" in set(result.contributions.verdict)
+    assert "secret" not in result.save(tmp_path).read_text()
+
+
+@pytest.mark.parametrize(
+    ("value", "spread", "text"),
+    [
+        (1234.567, 250, "1,230"),
+        (-0.012345, 0.004, "−0.0123"),
+        (-0.001, 3, "0.0"),
+        (3e-12, 0, "3e-12"),
+        (0.72199, 0, "0.722"),
+    ],
+)
+def test_numbers_are_rounded_to_their_interval(value, spread, text):
+    assert wording.number(value, spread) == text

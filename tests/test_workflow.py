@@ -1,0 +1,197 @@
+"""The command and the Snakefile, as real processes."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ablative
+from ablative import layout
+from ablative.engine.store import Store
+from ablative.errors import InputError
+from ablative.run import Run
+from tests.support import ROOT, command, linear_table, read_contributions, snakemake, write_study
+
+AWKWARD = {"u0": "a/b {x}", "u1": "Größe (m²)", "n0": "=SUM(A1)", "n1": "[red]" + "n" * 295}
+MODEL = """
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+def build():
+    from helper import ALPHA
+    alpha = ALPHA * float(open("factor.txt").read())
+    return Pipeline([("scale", StandardScaler()), ("model", Ridge(alpha))])
+"""
+EVERYTHING = {
+    "ablate": {"sources": "site", "sizes": [0.5], "ladder": True},
+    "simplify": True,
+    "compress": True,
+    "require": {"needed": ["a/b {x}"], "not_needed": ["=SUM(A1)", "scale"]},
+}
+
+
+def make_study(folder, **keys):
+    X, y = linear_table(5000)
+    X = X.rename(columns=AWKWARD)
+    config = write_study(
+        folder,
+        X.assign(y=y, site=X.index % 2),
+        **{"model": "model.py:build", "ignore": ["site"], **keys},
+    )
+    for name, text in (("model.py", MODEL), ("helper.py", "ALPHA = 2"), ("factor.txt", "3")):
+        (folder / name).write_text(text)
+    return config, X, y
+
+
+def stored_fits(results):
+    return sum(len(Store(folder)._places) for folder in (results / ".ablative/store").iterdir())
+
+
+def test_a_study_from_start_to_audit(tmp_path):
+    folder = tmp_path / "my {study} $HOME"
+    config, X, y = make_study(folder, output="out {x}", **EVERYTHING)
+    results = folder / "out {x}"
+    printed = command("run", config, cwd=tmp_path).stdout
+    assert printed.endswith(f"Report: {results / 'report.html'}\n")
+    assert "Größe (m²)" in printed
+    assert [path.name for path in tmp_path.iterdir()] == [folder.name]
+
+    # The API gives the same table.
+    model = Pipeline([("scale", StandardScaler()), ("model", Ridge(6.0))])
+    expected = ablative.ablate(model, X, y).contributions
+    table = (
+        read_contributions(results)
+        .replace({"'=SUM(A1)": "=SUM(A1)"})
+        .fillna({"note": "", "covered_by": ""})
+    )
+    table = table[(table.kind != "source") & (table.part != "require.not_needed")].reset_index(
+        drop=True
+    )
+    pd.testing.assert_frame_equal(
+        table.drop(columns="share"), expected.drop(columns="share"), check_dtype=False, atol=1e-12
+    )
+
+    assert (
+        "Retrained H0 and 2 variants"
+        in command("verify", results, "--refit", 2, cwd=tmp_path).stdout
+    )
+    assert "The gate passed" in command("gate", cwd=folder).stdout
+    assert (
+        "2 feature variants"
+        in command("check", results / "simplified/config.yaml", cwd=tmp_path).stdout
+    )
+    kept = X[["a/b {x}", "Größe (m²)"]]
+    assert (
+        joblib.load(results / "simplified/model.joblib").predict(kept) - y
+    ).std() == pytest.approx(1, abs=0.05)
+
+    # Whatever the results depend on makes them stale, even with an older modification time.
+    for name in ("table.csv", "model.py", "helper.py", "factor.txt", "out {x}/contributions.csv"):
+        assert Run.for_config(config).is_finished
+        before = (folder / name).read_bytes()
+        (folder / name).write_bytes(before + b"\n")
+        os.utime(folder / name, (1, 1))
+        assert not Run.for_config(config).is_finished, name
+        (folder / name).write_bytes(before)
+
+    # New rules are judged afresh, and the outputs of analyses that are now off go away.
+    (results / "notes.txt").write_text("mine")
+    (results / "report.md").write_text("edited by hand")
+    make_study(folder, output="out {x}", require={"not_needed": ["a/b {x}"]})
+    assert "no current results" in command("gate", cwd=folder, status=1).stderr
+    fits = stored_fits(results)
+    command("run", cwd=folder)
+    assert stored_fits(results) == fits
+    assert "FAIL  not_needed 'a/b {x}': needed" in command("gate", cwd=folder, status=1).stdout
+    assert not {"simplified", "ladder.csv", "sizes.csv", "compression.json"} & {
+        p.name for p in results.iterdir()
+    }
+    assert (results / "notes.txt").read_text() == "mine"
+    assert [p.read_text() for p in results.glob(".ablative/edited/*/report.md")] == [
+        "edited by hand"
+    ]
+
+
+def test_tables_are_the_same_bytes_however_they_are_run(tmp_path):
+    X, y = linear_table(300)
+    model = {"vote": {"ridge": "ridge", "trees": {"preset": "boosting", "params": {"max_iter": 5}}}}
+    table = X.assign(y=y, twin=X.u0, kind=(X.n0 > 0).map({True: "é", False: "b"}))
+    first = write_study(tmp_path / "first", table, model=model, split={"folds": 3, "repeats": 1})
+    second = write_study(
+        tmp_path / "second",
+        table,
+        model=model,
+        split={"folds": 3, "repeats": 1},
+        cluster={"batches": 2},
+    )
+    command("run", first, "--cores", 1, cwd=tmp_path, env={"PYTHONHASHSEED": "1", "LC_ALL": "C"})
+    snakemake("--cores", 2, "--configfile", second, env={"PYTHONHASHSEED": "2"})
+    for name in ("contributions.csv", "summary.json"):
+        assert (first.parent / "results" / name).read_bytes() == (
+            second.parent / "results" / name
+        ).read_bytes()
+    resolved = json.loads((second.parent / "results/manifest.json").read_text())["config"]
+    assert (resolved["simplify"], resolved["costs"]) == (False, {})  # unlike the example's
+    assert "Nothing to be done" in "".join(
+        vars(snakemake("--cores", 2, "--configfile", second))[s] for s in ("stdout", "stderr")
+    )
+
+
+def test_a_dry_run_shows_the_fan_out(tmp_path):
+    config = write_study(tmp_path, pd.DataFrame({"x": [1], "y": [2]}))
+    shown = snakemake("--dry-run", "--cores", 3, "--configfile", config).stdout
+    counts = dict(line.split() for line in shown.splitlines() if len(line.split()) == 2)
+    assert [
+        counts[rule] for rule in ("baseline", "feature_drops", "stage_drops", "score", "report")
+    ] == list("13311")
+
+
+def test_init_then_bad_input(tmp_path):
+    X, y = linear_table()
+    X.assign(**{"no: yes": y, "id": range(400)}).to_csv(
+        tmp_path / "t.csv", sep=";", decimal=",", index=False
+    )
+    assert "sep ';'" in command("init", "t.csv", "--target", "no: yes", cwd=tmp_path).stdout
+    written = (tmp_path / "config.yaml").read_text()
+    assert (
+        "exists already"
+        in command("init", "t.csv", "--target", "u0", cwd=tmp_path, status=2).stderr
+    )
+    assert "75 fits for H0 and 4 variants" in command("check", cwd=tmp_path).stdout
+    (tmp_path / "config.yaml").write_text(written + "features: [u9]\n")
+    assert "features: there is no column 'u9'" in command("run", cwd=tmp_path, status=2).stderr
+    assert not (tmp_path / "results/.ablative/store").exists()
+
+
+def test_a_foreign_file_is_never_overwritten(tmp_path):
+    config, X, y = make_study(tmp_path, output=".")
+    (tmp_path / "report.md").write_text("mine")
+    assert (
+        "report.md was not written by Ablative"
+        in command("run", config, cwd=tmp_path, status=2).stderr
+    )
+    with pytest.raises(InputError, match="not written by Ablative"):
+        ablative.ablate(Ridge(), X, y).save(tmp_path)
+    assert (tmp_path / "report.md").read_text() == "mine"
+
+
+def test_ablatives_own_source_is_part_of_the_fingerprint(tmp_path):
+    shutil.copytree(layout.PACKAGE, tmp_path / "ablative")
+    show = ["-c", "from ablative.provenance import software_digest; print(software_digest())"]
+    options = {"cwd": tmp_path, "program": [os.sys.executable]}
+    before = command(*show, **options).stdout
+    with Path(tmp_path, "ablative/stats/verdict.py").open("a") as file:
+        file.write("\n")
+    assert command(*show, **options).stdout != before
+
+
+def test_the_example_is_valid():
+    assert "2 member variants" in command("check", cwd=ROOT).stdout
