@@ -133,6 +133,7 @@ ROWS = "".join(f"{n}.5,{n}\n" for n in range(300))
         ("x,price\n03/04/2020,1\n05/04/2020,2\n", "'03/04/2020' could have.*data.date_format"),
         ('price,x\n1,a\n2,"b\n3,c\n4,d\n', "never closed"),
         ("x,prize\n1,2\n3,4\n", "no column 'price'. Did you mean 'prize'"),
+        (f"x,price\na\0b,1\n{ROWS}", "NUL"),
         ("x,price\n", "no rows"),
         ("", "empty"),
     ],

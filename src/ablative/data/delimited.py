@@ -76,6 +76,10 @@ class _DelimitedFile:
             sample += line if len(sample) < DIALECT_CHARACTERS or sample.count("\n") < 3 else ""
         if not sample.strip():
             raise InputError(f"{self.path} is empty. Check data.path and data.skip_rows.")
+        if "\0" in sample:
+            raise InputError(
+                f"{self.path} holds NUL characters. Check its format, or set data.encoding."
+            )
         if given := self.spec.sep:
             if len(sep := SEPARATOR_NAMES.get(given, given)) != 1:
                 raise InputError(f"data.sep: '{given}' must be one character, or 'whitespace'.")

@@ -6,6 +6,7 @@ import pkgutil
 import runpy
 import site
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -104,11 +105,9 @@ def _watch_opens() -> None:
 
 @cache
 def _system_folders() -> list[Path]:
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent]
-    return [
-        Path(folder)
-        for folder in (*libraries, PACKAGE, "/proc", "/sys", "/dev", "/etc", "/usr/share")
-    ]
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    system = ["/proc", "/sys", "/dev", "/etc", "/usr/share"]
+    return [PACKAGE, *map(Path, libraries + system)]
 
 
 def _is_users(path: Path) -> bool:

@@ -17,11 +17,7 @@ DISPENSABLE = {"removable", "harmful", "no-effect"}
 
 def quality(report: Row) -> str:
     baseline, metric = report["baseline"], report["metric"]
-    error, mean, spread = (
-        baseline[metric],
-        baseline[f"mean_only_{metric}"],
-        baseline["high"] - baseline["low"],
-    )
+    error, mean = baseline[metric], baseline[f"mean_only_{metric}"]
     gain = (
         f", so H0 is {abs(1 - error / mean):.0%} {'better' if error <= mean else 'worse'}"
         if mean
@@ -30,8 +26,8 @@ def quality(report: Row) -> str:
     if any(finding["code"] == "no-better-than-mean" for finding in report["findings"]):
         gain = ", and H0 is not clearly better"
     return (
-        f"The full model, H0, has a test {metric_name(metric)} of {number(error, spread)}. "
-        f"Predicting the mean gives {number(mean, spread)}{gain}."
+        f"The full model, H0, has a test {metric_name(metric)} of {number(error)}. "
+        f"Predicting the mean gives {number(mean)}{gain}."
     )
 
 
@@ -78,7 +74,7 @@ def _can_go(report: Row, parts: list[Row]) -> str:
     going = [row for row in dispensable if not row.get("keep")]
     saved = sum(row.get("cost", 0) for row in going)
     if keep:
-        text = f"{_names(going)}, provided that you keep {_names(keep)}."
+        text = f"{_names(going)}, provided that you keep {_names(keep)}. That set was chosen on the same rows."
     elif joint:
         text = f"{_names(going)}. Without all of them the error changes by {with_interval(joint)}"
         text += (

@@ -38,7 +38,7 @@ def _texts(*rows: list[str]) -> list[list[Cell]]:
 
 def simplify_section(report: Row) -> Section:
     simple, before, metric = report["simplified"], report["resources"][0], report["metric"]
-    after, spread = simple["resources"], spread_of(simple)
+    after = simple["resources"]
     measures = (
         ("Fit time", "fit_seconds", duration),
         ("Predict time", "predict_seconds", duration),
@@ -50,8 +50,8 @@ def simplify_section(report: Row) -> Section:
         *([label, show(before[key]), show(after[key])] for label, key, show in measures),
         [
             f"Test {metric_name(metric)}",
-            number(report["baseline"][metric], spread),
-            number(simple["error"], spread),
+            number(report["baseline"][metric]),
+            number(simple["error"]),
         ],
         ["Delta", "", with_interval(simple)],
     )

@@ -11,6 +11,7 @@ from ablative.arrays import Array
 from ablative.stats.losses import Truth, power
 
 TAIL = 0.025
+UNEVEN_NOISE = 3.0
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Scorer:
         delta = error - self.baseline_error
         half_width, rows, quantile = self._half_width(error * (shape - self._baseline_shape))
         scale = max(self.baseline_error, self.eps)
+        movement = self.truth.squared(change)
+        rows /= self._noise_concentration(movement) if moved_fits else 1.0
         return Comparison(
             error=error,
             delta=delta,
@@ -100,9 +103,7 @@ class Scorer:
             relative=delta / scale,
             fold_deltas=(self._fold_errors(losses) - self._baseline_folds).tolist(),
             moved_fits=moved_fits,
-            effective_moved_rows=_effective_count(
-                self.row_means(self._weights * self.truth.squared(change))
-            ),
+            effective_moved_rows=_effective_count(self.row_means(self._weights * movement)),
         )
 
     def against(self, baseline: Sequence[Array]) -> "Scorer":
@@ -126,6 +127,14 @@ class Scorer:
         error, shape = self._error_and_shape(self.losses(np.concatenate(predictions)))
         half_width = self._half_width(error * shape)[0]
         return max(0.0, error - half_width), error + half_width
+
+    def _noise_concentration(self, movement: Array) -> float:
+        """How much noisier than average the rows that moved are; 1 unless that is extreme."""
+        expected = float(self._weights @ movement) * float(self.baseline_losses.mean())
+        if self.truth.classes or self.baseline_error <= self.eps or self.scored_rows < 100:
+            return 1.0
+        concentration = float(self.baseline_losses @ movement) / expected
+        return concentration if concentration > UNEVEN_NOISE else 1.0
 
     def _error_and_shape(self, losses: Array) -> tuple[float, Array]:
         """The error, and each prediction's influence on its logarithm."""
