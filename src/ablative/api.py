@@ -85,6 +85,8 @@ class Result:
 
     def plot(self, name: str | None = None) -> "Figure":
         """One of the report's plots; by default that of the analysis you asked for."""
+        from matplotlib import pyplot
+
         from ablative.report import plots
 
         names = list(plots.available(self._report))
@@ -93,7 +95,9 @@ class Result:
         )
         if name not in names:
             raise InputError(f"plot: there is no plot '{name}'. {suggestion(name, names)}")
-        return plots.figure(self._report, name)
+        drawn = plots.figure(self._report, name)
+        # Handed to pyplot, so that plt.show() and notebooks display it.
+        return pyplot.figure(FigureClass=lambda **_: drawn)  # type: ignore[arg-type]
 
     def save(self, folder: str | os.PathLike[str] = "results") -> Path:
         """Write a results folder, as the workflow does. Returns the report's path."""

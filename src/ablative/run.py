@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from ablative.errors import InputError, exit_on_error
+from ablative.errors import InputError, RunError, exit_on_error
 from ablative.folder import ResultsFolder
 from ablative.provenance import (
     digest,
@@ -105,6 +105,8 @@ class Run:
 
     def supersede(self) -> None:
         """Withdraw the earlier results, now that this run's input has proved valid."""
+        if not (self.path / "run.json").exists():
+            raise RunError("This job outlived its run, and a later run has taken over.")
         self.results.retire()
         for earlier in self.path.parent.glob("*"):
             if earlier != self.path:

@@ -187,7 +187,8 @@ def _bound(engine: Engine, kept: Array) -> Row:
     others = rows[~np.isin(rows, kept)]
     obstacles = {
         "it holds for a classifier of one target": not truth.classes or len(truth.names) > 1,
-        "the rows are not independent": study.design.clusters is not None,
+        "the rows are not independent": study.design.clusters is not None
+        or study.design.structure.copies is not None,
         "the rows are weighted": truth.weights is not None,
         "no rows were left out": not len(others),
     }

@@ -70,7 +70,7 @@ def _copying(numbers: Array, target: Array) -> list[int]:
         pd.DataFrame(np.column_stack([target, numbers[:, suspects]])[order]).rank().to_numpy()
     )
     return list(
-        suspects[np.maximum(rough[suspects], np.abs(ranks[:, 1:].T @ ranks[:, 0])) > 0.9995]
+        suspects[np.maximum(rough[suspects], np.abs(ranks[:, 1:].T @ ranks[:, 0])) > 0.9999]
     )
 
 

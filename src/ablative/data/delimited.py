@@ -77,9 +77,7 @@ class _DelimitedFile:
         if not sample.strip():
             raise InputError(f"{self.path} is empty. Check data.path and data.skip_rows.")
         if "\0" in sample:
-            raise InputError(
-                f"{self.path} holds NUL characters. Check its format, or set data.encoding."
-            )
+            raise InputError(f"{self.path} holds NUL characters. Check it, or set data.encoding.")
         if given := self.spec.sep:
             if len(sep := SEPARATOR_NAMES.get(given, given)) != 1:
                 raise InputError(f"data.sep: '{given}' must be one character, or 'whitespace'.")

@@ -79,7 +79,7 @@ def design_from_cv(
         raise InputError("cv: a split tests rows that it also trains on. Keep them apart.")
     if len(rows) < len(y):  # rows of no weight cannot be scored
         pairs = [(train, test[np.isin(test, rows)]) for train, test in pairs]
-    return make_design(pairs, structure, f"{len(pairs)} given splits")
+    return make_design(pairs, structure, f"{len(pairs)} given splits", given=True)
 
 
 def _given_design(pairs: list[Pair], structure: Structure, description: str) -> Design:
@@ -90,7 +90,7 @@ def _given_design(pairs: list[Pair], structure: Structure, description: str) -> 
         raise InputError(
             f"split.group: {description} puts a group on both sides. Mend it, or remove group."
         )
-    return make_design(pairs, structure, description)
+    return make_design(pairs, structure, description, given=True)
 
 
 def _rows_holding(column: pd.Series, value: object) -> Array:

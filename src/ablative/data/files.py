@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from ablative.config.schema import DataSpec
 from ablative.data.delimited import read_delimited
 from ablative.data.grid import HEAD_ROWS, Grid, cell_text, find_header, holds_targets, make_grid
-from ablative.data.limits import check_memory
+from ablative.data.limits import check_limit, check_memory
 from ablative.data.names import NameIndex
 from ablative.errors import InputError, cause, listing
 
@@ -39,6 +39,10 @@ def read_grid(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
 
 
 def _read_parquet(path: Path) -> Grid:
+    shape = pq.read_metadata(path)
+    check_limit("rows", shape.num_rows, "Use a sample.")
+    check_limit("columns", shape.num_columns, "Leave some out of the file.")
+    check_memory(8 * shape.num_rows * shape.num_columns, f"Reading {path}")
     cells = pq.read_table(path).to_pandas(split_blocks=True, self_destruct=True)
     cells = cells.reset_index(drop=None in cells.index.names)
     cells.index += 1

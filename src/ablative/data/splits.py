@@ -122,7 +122,10 @@ def inner_design(outer: Design, rows: Array, seed: int) -> Design:
     return replace(design, splits=[split.trained_on(split.train) for split in design.splits])
 
 
-def make_design(pairs: Iterable[Pair], structure: Structure, description: str) -> Design:
+def make_design(
+    pairs: Iterable[Pair], structure: Structure, description: str, *, given: bool = False
+) -> Design:
+    """Copied rows are a cluster only in splits that keep them together, which `given` may not."""
     splits = [Split(train, test, n, True) for n, (train, test) in enumerate(pairs)]
     check_limit("splits", len(splits), "Use fewer folds.")
     if not splits or not all(len(split.train) and len(split.test) for split in splits):
@@ -130,7 +133,7 @@ def make_design(pairs: Iterable[Pair], structure: Structure, description: str) -
             f"split: {description} leaves no training rows or no test rows. Change it."
         )
     scored = np.unique(np.concatenate([split.test for split in splits]))
-    clusters = structure.groups if structure.groups is not None else structure.copies
+    clusters = structure.groups if given or structure.groups is not None else structure.copies
     if structure.times is not None:
         clusters = np.zeros(len(structure.times), dtype=int)
         times = structure.times[scored]

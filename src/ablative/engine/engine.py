@@ -13,6 +13,7 @@ import numpy as np
 
 from ablative.arrays import Array
 from ablative.data.splits import Split
+from ablative.engine.failures import failure_message
 from ablative.engine.pool import map_tasks
 from ablative.engine.resources import affordable_workers, trainers_kept
 from ablative.engine.shortcuts import SLACK, has_shortcut
@@ -159,10 +160,7 @@ class Engine:
             self._trainers[split.digest] = Trainer(self.study, split)
         outcome = self._trainers[split.digest].train(variant, plain=plain or self.plain)
         if outcome.failure and not (variant.stages or split.is_trial):
-            raise FitError(
-                f"{self._describe(variant)} failed on split {split.number + 1} with"
-                f" {outcome.failure}"
-            )
+            raise FitError(failure_message(self.study, split, variant, outcome.failure))
         self.store.put(self._key(split, variant, plain), outcome)
         self._unreported += 1
         if time.monotonic() - self._reported_at > PROGRESS_SECONDS:
@@ -175,12 +173,6 @@ class Engine:
             with self.progress.open("ab") as file:
                 file.write(b"." * self._unreported)
         self._unreported, self._reported_at = 0, time.monotonic()
-
-    def _describe(self, variant: Variant) -> str:
-        if variant.substitute:
-            return f"The replacement by {variant.substitute.label}"
-        names = ", ".join(self.study.names[position] for position in sorted(variant.columns))
-        return f"The model without {names}" if names else "The full model, H0,"
 
 
 def _balanced(works: list[Work], workers: int) -> list[Work]:

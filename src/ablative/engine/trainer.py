@@ -1,24 +1,25 @@
 """Training variants on one split, by plain refit or by shortcut."""
 
-import re
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import Pipeline
 
 from ablative.arrays import Array, Estimator, Table, even_sample, take_rows, without_columns
 from ablative.data.splits import Split
+from ablative.engine.failures import attempt
 from ablative.engine.resources import LARGE_TABLE
 from ablative.engine.shortcuts import node_for
 from ablative.engine.shortcuts.node import Lesson, Node
 from ablative.engine.study import Study
 from ablative.engine.variant import Fit, Variant
-from ablative.errors import RunError, cause
 from ablative.parts.fitting import fit
 from ablative.parts.reduce import Reduction, reduce
 from ablative.parts.settings import seeded
@@ -27,12 +28,6 @@ from ablative.parts.usage import changed_shares
 STEPWISE = "stepwise"  # H0 itself, fitted a step at a time so that variants can share the steps
 USAGE_ROWS = 1000
 PREDICTION_CELLS = 1 << 23
-EXHAUSTED = re.compile(
-    r"MemoryError|bad_alloc|[Oo]ut of memory|Unable to allocate|Cannot allocate|No space left"
-    r"|Disk quota|TerminatedWorkerError|BrokenProcessPool|can't start new thread"
-)
-# Messages end up in reports, which must hold neither cells of the data nor addresses.
-PRIVATE = re.compile(r"(?<=string to float): .*|(?<=unknown categories) \[.*?\]| at 0x[0-9a-f]+")
 
 
 class Trainer:
@@ -53,13 +48,13 @@ class Trainer:
 
     def train(self, variant: Variant, *, plain: bool) -> Fit:
         start = time.perf_counter()
-        outcome = None if plain else self._attempt(lambda: self._by_shortcut(variant))
+        outcome = None if plain else attempt(lambda: self._by_shortcut(variant))
         if outcome is None or outcome.failure:
             if plain or self.study.table_bytes > LARGE_TABLE:
                 self.forget()  # a refit shares nothing, and needs the memory
-            outcome = self._attempt(lambda: self._refit(variant, mask=False))
+            outcome = attempt(lambda: self._refit(variant, mask=False))
         if outcome.failure and variant.columns:
-            outcome = self._attempt(lambda: self._refit(variant, mask=True))
+            outcome = attempt(lambda: self._refit(variant, mask=True))
         if outcome.failure and any(len(classes) == 1 for classes in self._seen):
             outcome = Fit(self.study.truth.mean_prediction(self.split.train, len(self.split.test)))
         outcome.seconds = time.perf_counter() - start
@@ -78,7 +73,8 @@ class Trainer:
         )
         train = without_columns(train, variant.columns)
         start = time.perf_counter()
-        fit(reduction.estimator, train, self.y, self.weights, self.groups)
+        with _working_in_place(reduction.estimator, self.study.table_bytes > LARGE_TABLE):
+            fit(reduction.estimator, train, self.y, self.weights, self.groups)
         return reduction, time.perf_counter() - start
 
     def forget(self) -> None:
@@ -183,32 +179,17 @@ class Trainer:
             block.start + pd.Index(classes).get_indexer(seen) for block, classes, seen in targets
         ]
 
-    @staticmethod
-    def _attempt(action: Callable[[], Fit]) -> Fit:
-        """Run it, keeping its warnings. Only the model's own errors become a failed fit."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                outcome = action()
-            except (MemoryError, OSError):
-                raise
-            except Exception as error:
-                _stop_if_exhausted(f"{type(error).__name__}: {error}")
-                return Fit(None, failure=PRIVATE.sub("", cause(error)))
-        for warning in caught:
-            _stop_if_exhausted(str(warning.message))  # a search turns a failed fit into a warning
-            if not issubclass(warning.category, ResourceWarning):
-                first_line = str(warning.message).strip().partition("\n")[0][:300]
-                text = f"{warning.category.__name__}: {PRIVATE.sub('', first_line)}"
-                outcome.warnings += [text] * (text not in outcome.warnings)
-        return outcome
 
-
-def _stop_if_exhausted(message: str) -> None:
-    if found := EXHAUSTED.search(message):
-        raise RunError(
-            f"A fit ran out of memory, disk or workers ({found[0]}). Free some, and run again."
-        )
+@contextmanager
+def _working_in_place(estimator: Estimator, wanted: bool) -> Iterator[None]:
+    """Spare a linear model its copy of the training rows, which are a copy already."""
+    final = estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
+    if not (wanted and type(final) in {Ridge, LinearRegression} and final.copy_X):
+        yield
+        return
+    final.copy_X = False
+    yield
+    final.copy_X = True
 
 
 class _ByteCounter:

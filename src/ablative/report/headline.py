@@ -74,7 +74,8 @@ def _can_go(report: Row, parts: list[Row]) -> str:
     going = [row for row in dispensable if not row.get("keep")]
     saved = sum(row.get("cost", 0) for row in going)
     if keep:
-        text = f"{_names(going)}, provided that you keep {_names(keep)}. That set was chosen on the same rows."
+        text = f"{_names(going)}, provided that you keep {_names(keep)}."
+        text += " That set was chosen on the same rows."
     elif joint:
         text = f"{_names(going)}. Without all of them the error changes by {with_interval(joint)}"
         text += (

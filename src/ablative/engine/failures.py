@@ -1,0 +1,64 @@
+"""Telling a model's own errors from a lack of resources, and wording them."""
+
+import re
+import warnings
+from collections.abc import Callable
+
+from ablative.data.splits import Split
+from ablative.engine.study import Study
+from ablative.engine.variant import Fit, Variant
+from ablative.errors import RunError, cause, listing
+
+EXHAUSTED = re.compile(
+    r"MemoryError|bad_alloc|[Oo]ut of memory|Unable to allocate|Cannot allocate|No space left"
+    r"|Disk quota|TerminatedWorkerError|BrokenProcessPool|can't start new thread"
+)
+# Messages end up in reports, which must hold neither cells of the data nor addresses.
+PRIVATE = re.compile(r"(?<=string to float): .*|(?<=unknown categories) \[.*?\]| at 0x[0-9a-f]+")
+
+
+def attempt(action: Callable[[], Fit]) -> Fit:
+    """Run it, keeping its warnings. Only the model's own errors become a failed fit."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            outcome = action()
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:
+            _stop_if_exhausted(f"{type(error).__name__}: {error}")
+            return Fit(None, failure=PRIVATE.sub("", cause(error)))
+    for warning in caught:
+        _stop_if_exhausted(str(warning.message))  # a search turns a failed fit into a warning
+        if not issubclass(warning.category, ResourceWarning):
+            first_line = str(warning.message).strip().partition("\n")[0][:300]
+            text = f"{warning.category.__name__}: {PRIVATE.sub('', first_line)}"
+            outcome.warnings += [text] * (text not in outcome.warnings)
+    return outcome
+
+
+def _stop_if_exhausted(message: str) -> None:
+    if found := EXHAUSTED.search(message):
+        raise RunError(
+            f"A fit ran out of memory, disk or workers ({found[0]}). Free some, and run again."
+        )
+
+
+def failure_message(study: Study, split: Split, variant: Variant, failure: str) -> str:
+    who = "The full model, H0,"
+    if variant.substitute:
+        who = f"The replacement by {variant.substitute.label}"
+    elif variant.columns:
+        who = f"The model without {listing(study.names[n] for n in sorted(variant.columns))}"
+    return f"{who} failed on split {split.number + 1} with {failure}{_hint(study, failure)}"
+
+
+def _hint(study: Study, failure: str) -> str:
+    columns = [study.column(position) for position in range(len(study.names))]
+    if "convert string" in failure and (text := [c.name for c in columns if c.dtype.kind == "O"]):
+        return f"\nThe columns of text are {listing(text)}. Encode them, or leave them out."
+    if "NaN" in failure and (blank := [c.name for c in columns if c.hasnans]):
+        return f"\nThe columns with blanks are {listing(blank)}. Add an imputer, or leave them out."
+    if "unknown categories" in failure:
+        return "\nA test fold has a category that its training rows lack. Set handle_unknown."
+    return ""
