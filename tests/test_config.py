@@ -66,6 +66,15 @@ def test_several_targets_with_a_preset(tmp_path, targets):
     assert list(report["baseline"]["scores"]) == targets
 
 
+@pytest.mark.parametrize("preset", ["ridge", "boosting"])
+@pytest.mark.parametrize("rare", [1.5, "seen once"])
+def test_a_column_that_is_blank_in_every_training_row(tmp_path, preset, rare):
+    X, y = linear_table(100)
+    table = X.assign(y=y, a=pd.Series([rare]))
+    rows = variants(analyse_config(write_study(tmp_path, table, model=preset, **QUICK)))
+    assert abs(rows["a"]["relative"]) < 0.02
+
+
 def test_a_model_with_every_kind_of_stage(tmp_path):
     X, y = mixed_table()
     model = {
@@ -187,6 +196,7 @@ def stage(**keys):
         (stage(derive="y * 2"), "no feature 'y'"),
         (stage(derive="__import__('os').getcwd()"), "cannot hold"),
         (stage(clip={"columns": ["colour"], "low": 0}), "needs numbers"),
+        ({"task": "classification"}, "measurements, not classes"),
         ({"tolerance": "-1%"}, "no tolerance"),
         ({"metric": "log_loss"}, "does not suit"),
         ({"weights": "a"}, "weights: every row"),

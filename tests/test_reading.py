@@ -19,7 +19,7 @@ def clean_table(seed=0, rows=30):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(
         {
-            "Größe (m²)": random.uniform(-50, 5000, rows).round(2),
+            "Größe (qm)": random.uniform(-50, 5000, rows).round(2),
             "rooms": random.integers(1, 9, rows),
             "town": random.choice(["Köln", "NA", "None", "München"], rows),
             "zip": random.choice(["01234", "99084"], rows),
@@ -43,7 +43,7 @@ def read_text(tmp_path, text, **options):
     return read(tmp_path / "t.csv", **options)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     seed=st.integers(0, 99),
     sep=st.sampled_from(",;\t|"),

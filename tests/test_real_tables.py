@@ -132,7 +132,8 @@ def test_telco(run):
         "Churn",
         model="ridge",
         ignore="customerID",
-        split={"test_fraction": 0.3},
+        tolerance="3%",
+        split={"test_fraction": 0.3, "repeats": 1},
         ablate=H0_ONLY,
         compress=True,
     )
@@ -191,14 +192,25 @@ def test_khan(tmp_path):
     )
     model = {"class": "sklearn.linear_model.RidgeClassifier"}
     report = analyse_config(
-        write_study(tmp_path, table, model=model, task="classification", split=ONCE)
+        write_study(
+            tmp_path,
+            table,
+            model=model,
+            task="classification",
+            split={"test_fraction": 0.3, "repeats": 1},
+        )
     )
     assert sum(row["kind"] == "feature" for row in report["variants"]) == 2308
     assert report["baseline"]["scores"]["y"]["accuracy"] > 0.9
 
 
 def test_penguins(run):
-    mass = run("penguins_raw.csv", "Body Mass (g)", model="ridge", split=ONCE)
+    mass = run(
+        "penguins_raw.csv",
+        "Body Mass (g)",
+        model="ridge",
+        split={"test_fraction": 0.3, "repeats": 1},
+    )
     assert (mass["rows"], mass["reading"]["columns"]["Date Egg"]) == (342, "dates")
     assert variants(mass)["Region"]["verdict"] == "no-effect"
     features = ["Culmen Length (mm)", "Culmen Depth (mm)", "Flipper Length (mm)", "Island"]

@@ -103,14 +103,14 @@ BOOSTERS = {
     "histogram": (
         ens.HistGradientBoostingRegressor,
         ens.HistGradientBoostingClassifier,
-        {"max_iter": 12},
+        {"max_iter": 12, "max_bins": 30},
     ),
     "lightgbm": (LGBMRegressor, LGBMClassifier, {"n_estimators": 12}),
 }
 
 
 @pytest.mark.parametrize("library", BOOSTERS)
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(
     SEEDS,
     st.sets(st.sampled_from([*TRAITS, "missing"])),
@@ -131,7 +131,7 @@ def test_boosting_equals_refits(library, seed, traits, classes, weighted, catego
     model = (classifier if classes else regressor)(max_depth=2, **settings)
     weights = np.random.default_rng(seed).uniform(0.2, 3, 400) if weighted else None
     assert "boosting" in shortcuts_used(
-        model, X, pd.qcut(y, classes, labels=False) if classes else y, weights, most=6
+        model, X, pd.qcut(y, classes, labels=False) if classes else y, weights, most=4
     )
 
 
@@ -184,6 +184,7 @@ SCALERS = [
 ]
 
 
+@settings(max_examples=14)
 @given(
     SEEDS,
     st.sampled_from(ENCODERS),

@@ -123,6 +123,16 @@ def test_a_stage_that_changes_most_rows_is_exercised():
     assert rows.loc["n0", ["verdict", "note"]].tolist() == ["inconclusive", "too few test rows"]
 
 
+def test_noise_on_the_moved_rows_raises_only_the_upper_limit():
+    X, y = linear_table(1000)
+    y = y + 3 * X.n0**2 * np.random.default_rng(1).normal(size=1000)
+    splits = list(KFold(5).split(X))
+    row = by_part(ablative.ablate(Ridge(), X, y, cv=splits)).loc["n0"]
+    delta, low, high = interval_by_hand(X, y, splits, "n0")
+    assert (row.delta, row.delta_low) == pytest.approx((delta, low))
+    assert row.delta_high > high * 1.2
+
+
 def test_noise_free_data_gives_finite_numbers_and_a_finding():
     result = ablative.ablate(LinearRegression(), *linear_table(scatter=0))
     assert (

@@ -34,6 +34,7 @@ EVERYTHING = {
     "ablate": {"sources": "site", "sizes": [0.5], "ladder": True},
     "simplify": True,
     "compress": True,
+    "cluster": {"batches": 1},
     "require": {"needed": ["a/b {x}"], "not_needed": ["=SUM(A1)", "scale"]},
 }
 

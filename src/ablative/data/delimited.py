@@ -164,7 +164,9 @@ class _DelimitedFile:
                 )
         except pa.ArrowInvalid:
             return self._read_regular(width, skipped, ".", {}, sample) if numeric else None
-        cells = table.to_pandas(split_blocks=True, self_destruct=True)
+        # Integers stay integers beside empty rows, which are yet to be left out.
+        nullable = {pa.int64(): pd.Int64Dtype()}.get
+        cells = table.to_pandas(split_blocks=True, self_destruct=True, types_mapper=nullable)
         cells.index += skipped + 1
         return cells
 

@@ -30,6 +30,10 @@ def encode_target(
             raise InputError(
                 f"The target '{name}' has only one value, so there is nothing to predict."
             )
+        if classify and column.dtype.kind == "f" and (column % 1).any() and column.nunique() > 20:
+            raise InputError(
+                f"The target '{name}' holds measurements, not classes. Use a regressor."
+            )
         if not classify and column.dtype.kind not in "biuf":
             raise InputError(
                 f"The target '{name}' holds '{column.iloc[0]}', and regression needs numbers. "

@@ -44,8 +44,20 @@ class Categories(ColumnEncoder):
         return pd.Index(sorted(column.dropna().astype("str").unique()), dtype="str")
 
     def _encode(self, column: pd.Series, learnt: pd.Index) -> dict[str, Any]:
+        if learnt.empty:
+            return {column.name: np.zeros(len(column))}
         codes = learnt.get_indexer(column.astype("str"))
         return {column.name: pd.Categorical.from_codes(codes, np.arange(len(learnt)))}
+
+
+class ZeroIfEmpty(ColumnEncoder):
+    """Boosting takes blanks, but fails on a column whose training rows are all blank."""
+
+    def _learn(self, column: pd.Series) -> bool:
+        return not column.count()
+
+    def _encode(self, column: pd.Series, learnt: bool) -> dict[str, Any]:
+        return {column.name: np.zeros(len(column)) if learnt else column.to_numpy()}
 
 
 class DateParts(ColumnEncoder):

@@ -13,10 +13,16 @@ from sklearn.pipeline import Pipeline
 
 from ablative.arrays import Estimator
 from ablative.data.kinds import column_kind
-from ablative.models.encoders import Categories, DateParts, Words
+from ablative.models.encoders import Categories, DateParts, Words, ZeroIfEmpty
 
 MANY_CATEGORIES = 100
-SCAFFOLDING = ("prepare", "prepare__numbers", "prepare__dates", "prepare__many")
+SCAFFOLDING = (
+    "prepare",
+    "prepare__numbers",
+    "prepare__dates",
+    "prepare__many",
+    "prepare__numbers__zero_if_empty",
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,7 @@ def preparation(
     raw = raw and all(X[name].nunique() < 255 for name in columns["categories"])
     blanks = bool(derived) or any(X[name].hasnans for name in columns["numbers"])
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    for_blanks = ("zero_if_empty", ZeroIfEmpty()) if raw else ("impute", imputer)
     one_hot = preprocessing.OneHotEncoder(
         handle_unknown="ignore", max_categories=MANY_CATEGORIES + 1, sparse_output=False
     )
@@ -105,7 +112,7 @@ def preparation(
     branches = [
         (
             "numbers",
-            scaled(*[("impute", imputer)] * (blanks and not raw)),
+            scaled(*[for_blanks] * blanks),
             columns["numbers"] + derived,
         ),
         ("encode", Categories() if raw else one_hot, columns["categories"]),
@@ -116,6 +123,7 @@ def preparation(
     branches = [branch for branch in branches if branch[2]]
     if all(branch[1] == "passthrough" for branch in branches):
         return None
-    if [name for name, _, _ in branches] == ["numbers"]:  # picking every column would copy them
+    only_numbers = [name for name, _, _ in branches] == ["numbers"]
+    if only_numbers:  # picking every column would copy them
         return Pipeline([branches[0][:2]])
     return ColumnTransformer(branches).set_output(transform="pandas" if raw else "default")

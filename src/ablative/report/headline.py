@@ -69,6 +69,8 @@ def _can_go(report: Row, parts: list[Row]) -> str:
     dispensable = [row for row in parts if row["verdict"] in DISPENSABLE]
     if not dispensable:
         return "No part is shown to be dispensable."
+    if any(finding["voids"] for finding in report["findings"]):
+        return "Nothing can be cleared until the finding that voids the ranking is dealt with."
     joint = next((row for row in report["variants"] if row.get("chosen_here")), None)
     keep = [row for row in dispensable if row.get("keep")]
     going = [row for row in dispensable if not row.get("keep")]

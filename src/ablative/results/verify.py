@@ -51,7 +51,14 @@ def verify_folder(folder: Path) -> Verification:
     _check_files(folder, found)
     try:
         found.problems += _check_numbers(folder, found)
-    except (OSError, ValueError, KeyError, IndexError, TypeError, pa.ArrowException) as failure:
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        pa.ArrowException,
+    ) as failure:
         found.problems.append(
             f"The scores cannot be recomputed from {layout.PREDICTIONS}: {cause(failure)}"
         )

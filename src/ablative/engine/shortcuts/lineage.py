@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from ablative.arrays import Array, Estimator, Table
 from ablative.engine.shortcuts.node import Lesson
-from ablative.models.encoders import Categories, DateParts, Words
+from ablative.models.encoders import Categories, DateParts, Words, ZeroIfEmpty
 from ablative.models.stages import Clip, Condition, Derive
 from ablative.parts.flow import Flow
 from ablative.parts.per_column import per_column_params
@@ -129,7 +129,7 @@ def _leaf_outputs(fitted: Estimator, width: int) -> Outputs:
         return _blocks([1] * width)
     if kind in {pre.SplineTransformer, pre.TargetEncoder}:
         return _blocks([len(fitted.get_feature_names_out()) // width] * width)
-    if kind in {Categories, DateParts, Words}:
+    if kind in {Categories, DateParts, Words, ZeroIfEmpty}:
         return _blocks(map(len, fitted.outputs_))
     if kind is pre.OneHotEncoder:
         rare = getattr(fitted, "infrequent_categories_", [None] * width)
