@@ -75,6 +75,13 @@ def test_a_column_that_is_blank_in_every_training_row(tmp_path, preset, rare):
     assert abs(rows["a"]["relative"]) < 0.02
 
 
+def test_a_nearly_unique_column_does_not_blow_up_a_linear_model(tmp_path):
+    X, y = linear_table(600)
+    table = X.assign(y=y, a=[f"id{n % 595}" for n in range(600)])
+    baseline = analyse_config(write_study(tmp_path, table, model="ridge", **QUICK))["baseline"]
+    assert baseline["train_rms"] < baseline["rms"] < 1.15
+
+
 def test_a_model_with_every_kind_of_stage(tmp_path):
     X, y = mixed_table()
     model = {

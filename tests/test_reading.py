@@ -19,7 +19,7 @@ def clean_table(seed=0, rows=30):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(
         {
-            "Größe (qm)": random.uniform(-50, 5000, rows).round(2),
+            "Größe (m²)": random.uniform(-50, 5000, rows).round(2),
             "rooms": random.integers(1, 9, rows),
             "town": random.choice(["Köln", "NA", "None", "München"], rows),
             "zip": random.choice(["01234", "99084"], rows),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ablative.analyses.scoreboard import Row, Scoreboard
-from ablative.errors import listing
+from ablative.errors import figure, listing
 
 VOIDING = frozenset({"target-leak", "no-better-than-mean"})
 
@@ -32,8 +32,8 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
         )
     if error > 0.99 * mean or (baseline["mean_only_delta_low"] <= 0 and error > 0.9 * mean):
         message = (
-            f"H0's error, {error:.4g}, is not clearly below that of predicting the mean,"
-            f" {mean:.4g}."
+            f"H0's error, {figure(error)}, is not clearly below that of predicting the mean,"
+            f" {figure(mean)}."
         )
         found.append(
             finding(
@@ -41,7 +41,9 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
             )
         )
     if error > 1.5 * train and error**2 - train**2 > 0.25 * mean**2:
-        message = f"H0's error is {train:.4g} on its training rows and {error:.4g} on test rows."
+        message = (
+            f"H0's error is {figure(train)} on its training rows and {figure(error)} on test rows."
+        )
         found.append(
             finding(
                 "overfit",

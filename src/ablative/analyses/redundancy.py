@@ -8,7 +8,7 @@ from ablative.analyses.scoreboard import Row
 from ablative.engine.engine import Work
 from ablative.engine.names import Part
 from ablative.engine.variant import H0
-from ablative.errors import listing
+from ablative.errors import figure, listing
 from ablative.stats.verdict import DISPENSABLE
 
 JOINT = "all dispensable parts"
@@ -54,7 +54,7 @@ def try_joint_removal(table: Contributions, plan: Plan) -> list[Row]:
         )
         table.row(part)["keep"] = True
     loss = (
-        f"loses {row['delta']:.3g}, which is over the tolerance"
+        f"loses {figure(row['delta'])}, which is over the tolerance"
         if "delta" in row
         else "breaks the model"
     )

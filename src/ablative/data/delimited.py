@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -53,11 +54,12 @@ def _open(path: Path) -> io.BufferedIOBase:
 
 
 def _telling_bytes(path: Path) -> bytes:
-    """The first stretch that is not plain ASCII, since only that says anything of the encoding."""
+    """The words of the first stretch that is not plain ASCII. Numbers say nothing of encodings."""
     with _open(path) as file:
         chunks = iter(lambda: file.read(CHUNK) + file.readline(CHUNK), b"")
         first = next(chunks, b"")
-        return next((c for c in chunks if not c.isascii()), first) if first.isascii() else first
+        chunk = next((c for c in chunks if not c.isascii()), first) if first.isascii() else first
+    return re.sub(rb'[0-9.,;|\t"-]{2,}', b" ", chunk)
 
 
 class _DelimitedFile:

@@ -95,6 +95,8 @@ def preparation(
     for name, column in X.items():
         kind: str = column_kind(column)
         many = kind == "categories" and target_type and column.nunique() > MANY_CATEGORIES
+        # Target means of near-unique values hardly vary in training, so scaling would blow them up.
+        many = many and not (scale and column.nunique() > column.count() / 2)
         columns["many" if many else kind].append(name)
     raw = raw and all(X[name].nunique() < 255 for name in columns["categories"])
     blanks = bool(derived) or any(X[name].hasnans for name in columns["numbers"])

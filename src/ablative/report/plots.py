@@ -124,6 +124,9 @@ def _delta_axis(axes: Axes, which: str, report: Row, rows: list[Row]) -> None:
         axis.set_major_formatter(
             ticker.FuncFormatter(lambda value, _: f"{value:,g}".replace("-", "−"))
         )
+        powers = [linear * 10.0**n for n in range(6)]
+        ticks = [tick for power in powers for tick in (-power, power) if lowest <= tick <= highest]
+        axis.set_major_locator(ticker.FixedLocator(sorted([0.0, *ticks])))
         axis.set_minor_locator(ticker.NullLocator())
         label += f" (logarithmic beyond ±{linear:,g})"
     span, line = (axes.axvspan, axes.axvline) if which == "x" else (axes.axhspan, axes.axhline)
