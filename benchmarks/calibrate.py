@@ -43,7 +43,9 @@ class Setting:
 
     @property
     def estimator(self):
-        return MODELS[self.model][self.classify]
+        model = clone(MODELS[self.model][self.classify])
+        # Only a tree that is grown in full can learn from a handful of rows.
+        return model.set_params(min_samples_leaf=1) if self.rows == "rare flag" else model
 
     def noise(self, count, random):
         """Of variance 1, with half of it shared within a group or carried over in time."""
@@ -88,7 +90,7 @@ def true_errors(setting, seed):
         [],
     )
     for gone in ([], *TESTED.values()):
-        model = clone(setting.estimator)
+        model = setting.estimator
         model.set_params(random_state=seed).fit(np.delete(X, gone, axis=1), y)
         fresh = np.delete(fresh_X, gone, axis=1)
         errors.append(

@@ -13,6 +13,7 @@ SAMPLE_ROWS, SAMPLE_CELLS = 5_000, 400_000
 BLOCK = 500
 MOST_LEVELS = 50
 EXPLAINED = 0.95  # the R² from which a column counts as a combination of others
+TERM_CORRELATION = 0.7  # partial: a total with a term, given all other columns
 Links = tuple[Array, Array, Array]  # from, to, strength
 
 
@@ -77,7 +78,8 @@ def _combinations(columns: Array, positions: Array) -> list[Links]:
     precision = np.linalg.inv(columns.T @ columns + 1e-6 * np.eye(width))
     diagonal = np.diag(precision)
     explained = (1 - 1 / diagonal > EXPLAINED) & columns.any(axis=0)
-    row, column = np.nonzero(explained[:, None] & (np.abs(precision) / diagonal[:, None] > 0.1))
+    partial = np.abs(precision) / np.sqrt(np.outer(diagonal, diagonal))
+    row, column = np.nonzero(explained[:, None] & (partial > TERM_CORRELATION))
     return [(positions[row], positions[column], 1 - 1 / diagonal[row])]
 
 

@@ -3,7 +3,7 @@
 from ablative.analyses.contributions import Contributions
 from ablative.analyses.plan import NOT_NEEDED, Plan
 from ablative.analyses.scoreboard import Row
-from ablative.stats.verdict import DISPENSABLE
+from ablative.stats import DISPENSABLE
 
 
 def gate_rules(table: Contributions, plan: Plan) -> list[Row]:

@@ -9,7 +9,7 @@ from ablative.engine.engine import Work
 from ablative.engine.names import Part
 from ablative.engine.variant import H0
 from ablative.errors import figure, listing
-from ablative.stats.verdict import DISPENSABLE
+from ablative.stats import DISPENSABLE
 
 JOINT = "all dispensable parts"
 COVERED_SHARE = 0.25

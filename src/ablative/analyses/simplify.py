@@ -15,8 +15,9 @@ from ablative.engine.study import Study
 from ablative.engine.trainer import Trainer
 from ablative.engine.variant import H0, Variant
 from ablative.parts.adapters import Select, prepended
+from ablative.stats import DISPENSABLE
 from ablative.stats.interval import Comparison
-from ablative.stats.verdict import DISPENSABLE, Usage
+from ablative.stats.verdict import Usage
 
 # Shares of the tolerance. The search stops short of it, so that its choice usually passes.
 DELTA_MARGIN, UPPER_MARGIN = 0.5, 0.9

@@ -15,7 +15,7 @@ from ablative.data.splits import Split
 from ablative.engine.engine import Work
 from ablative.engine.study import Study
 from ablative.engine.variant import H0
-from ablative.stats.verdict import DISPENSABLE
+from ablative.stats import DISPENSABLE
 
 FRACTIONS = [2.0**-n for n in range(6, -1, -1)]
 RESAMPLES = 6

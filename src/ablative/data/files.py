@@ -59,7 +59,12 @@ def _read_workbook(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
             by_position = isinstance(spec.sheet, int) and 0 <= spec.sheet < len(names)
             wanted = names[int(spec.sheet)] if by_position else str(spec.sheet)
             names = [NameIndex(names, "sheet").find(wanted, "data.sheet")]
-        sheets = {n: workbook.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = {
+            n: workbook.get_sheet_by_name(n, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for n in names
+        }
     holding = [
         name
         for name, rows in sheets.items()

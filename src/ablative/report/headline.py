@@ -10,9 +10,9 @@ from ablative.report.wording import (
     number,
     with_interval,
 )
+from ablative.stats import DISPENSABLE
 
 SINGLE_KINDS = {"feature", "stage", "member"}
-DISPENSABLE = {"removable", "harmful", "no-effect"}
 
 
 def quality(report: Row) -> str:

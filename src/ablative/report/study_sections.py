@@ -16,6 +16,7 @@ from ablative.report.wording import (
     spread_of,
     with_interval,
 )
+from ablative.stats import DISPENSABLE
 
 DIAGNOSES = {
     "short of data": (
@@ -188,7 +189,7 @@ def compression_section(report: Row) -> Section:
             "Sample compression",
             ["No small set of rows rebuilds the model within the tolerance."],
         )
-    confirmed = "confirmed" if kept["verdict"] in headline.DISPENSABLE else "not confirmed"
+    confirmed = "confirmed" if kept["verdict"] in DISPENSABLE else "not confirmed"
     bound = (
         f"With 95% confidence, its true error rate is at most {kept['bound']:.1%}."
         if "bound" in kept

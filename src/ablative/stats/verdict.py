@@ -8,7 +8,6 @@ from typing import Any
 from ablative.arrays import Array
 from ablative.stats.interval import Comparison, Scorer
 
-DISPENSABLE = frozenset({"removable", "harmful", "no-effect"})
 EXERCISED_ROWS = 20
 FEW_TEST_ROWS = 100
 LISTED_FOLDS = 50
