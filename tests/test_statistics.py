@@ -133,6 +133,16 @@ def test_noise_on_the_moved_rows_raises_only_the_upper_limit():
     assert row.delta_high > high * 1.2
 
 
+def test_a_rare_feature_gets_room_above_for_what_was_not_seen():
+    X, y = linear_table(1000)
+    X["flag"] = (np.arange(1000) % 250 == 0).astype(float)
+    splits = list(KFold(5).split(X))
+    row = by_part(ablative.ablate(Ridge(), X, y, cv=splits)).loc["flag"]
+    delta, low, high = interval_by_hand(X, y, splits, "flag")
+    last_term = (high - delta) - (delta - low)
+    assert row.delta_high == pytest.approx(high + (20 / 4 - 1) * last_term)
+
+
 def test_noise_free_data_gives_finite_numbers_and_a_finding():
     result = ablative.ablate(LinearRegression(), *linear_table(scatter=0))
     assert (

@@ -16,7 +16,7 @@ from ablative.models.stages import AppendingStage
 from ablative.parts import tree
 from ablative.parts.reduce import reduce
 from ablative.stats.metrics import familiar_scores
-from ablative.stats.verdict import EXERCISED_ROWS, Usage
+from ablative.stats.verdict import EXERCISED_ROWS, FEW_TEST_ROWS, Usage
 
 KINDS = ("feature", "group", "stage", "member", "replacement", "source", "joint")
 MOST_WITH_SCORES = 1_000  # variants that get accuracy, R² and the like
@@ -61,7 +61,7 @@ class Contributions:
         self._derives = any(
             isinstance(e, AppendingStage) for _, e in tree.walk(self.study.estimator)
         )
-        self._rare: dict[int, bool] = {}
+        self._scarcities: dict[int, float] = {}
 
     def row(self, part: Part) -> Row:
         return self.rows[part.kind, part.name]
@@ -110,11 +110,15 @@ class Contributions:
 
     def usage(self, variant: Variant) -> Usage:
         paths = {*variant.stages, *([variant.substitute.path] if variant.substitute else [])}
+        scarcity = max(map(self._scarcity, variant.columns), default=1.0)
         return Usage(
             changes_most_rows=not variant.columns
             and bool(paths)
             and all(self._changed_shares.get(path, 0) >= 0.5 for path in paths),
-            rare=any(map(self._is_rare, variant.columns)),
+            rare=scarcity > 1,
+            scarcity=scarcity
+            if len(variant.columns) == 1 and self.board.scorer.scored_rows >= FEW_TEST_ROWS
+            else 1.0,
             fits_may_agree=self._leave_one_out,
         )
 
@@ -135,15 +139,16 @@ class Contributions:
         steps = np.diff(np.sort(as_numbers(sample.iloc[:, numeric]), axis=0), axis=0) > 0
         return set(numeric[steps.sum(axis=0) >= EXERCISED_ROWS].tolist())
 
-    def _is_rare(self, position: int) -> bool:
-        """Whether the feature departs from its usual value on too few scored rows to be tested."""
+    def _scarcity(self, position: int) -> float:
+        """Above 1 if the feature departs from its usual value on too few scored rows."""
         if position in self._continuous:
-            return False
-        if position not in self._rare:
+            return 1.0
+        if position not in self._scarcities:
             column, varying = self.study.frame.iloc[:, position].array, 0
             for rows in self._scored_rows:  # a sample settles nearly every column
                 codes = pd.factorize(column[rows])[0] + 1
-                if (varying := len(rows) - np.bincount(codes).max()) >= EXERCISED_ROWS:
+                if (varying := len(rows) - int(np.bincount(codes).max())) >= EXERCISED_ROWS:
                     break
-            self._rare[position] = bool(varying < EXERCISED_ROWS and len(pd.unique(column)) > 1)
-        return self._rare[position]
+            rare = varying < EXERCISED_ROWS and len(pd.unique(column)) > 1
+            self._scarcities[position] = EXERCISED_ROWS / max(varying, 1) if rare else 1.0
+        return self._scarcities[position]

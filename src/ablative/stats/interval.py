@@ -84,7 +84,7 @@ class Scorer:
             setting = float(setting.removesuffix("%")) / 100 * self.baseline_error
         return max(setting, self.eps)
 
-    def compare(self, predictions: Sequence[Array]) -> Comparison:
+    def compare(self, predictions: Sequence[Array], scarcity: float = 1.0) -> Comparison:
         predicted = np.concatenate(predictions)
         change = predicted - self.baseline
         moved_fits = int(np.logical_or.reduceat(self.truth.moved(change), self._starts).sum())
@@ -94,7 +94,7 @@ class Scorer:
         half_width, rows, quantile = self._half_width(error * (shape - self._baseline_shape))
         scale = max(self.baseline_error, self.eps)
         movement = self.truth.squared(change)
-        rows /= self._noise_concentration(movement) if moved_fits else 1.0
+        rows /= max(scarcity, self._noise_concentration(movement)) if moved_fits else 1.0
         return Comparison(
             error=error,
             delta=delta,

@@ -19,6 +19,7 @@ class Usage:
 
     changes_most_rows: bool = False  # a stage that alters at least half of its input rows
     rare: bool = False  # a feature that varies on too few rows for a test to see
+    scarcity: float = 1.0  # of such a feature: the rows that a test needs, over those it has
     fits_may_agree: bool = False  # leave-one-out, or a search that can choose H0 itself
 
 
@@ -44,7 +45,7 @@ def score_row(
     scorer: Scorer, tolerance: float, predictions: Sequence[Array], usage: Usage
 ) -> dict[str, Any]:
     """All that the tables say of one set of predictions."""
-    comparison = scorer.compare(predictions)
+    comparison = scorer.compare(predictions, usage.scarcity)
     verdict, note = judge(comparison, scorer, tolerance, usage)
     row = {
         "error": comparison.error,
