@@ -71,6 +71,7 @@ def test_a_study_from_start_to_audit(tmp_path):
     table = (
         read_contributions(results)
         .replace({"'=SUM(A1)": "=SUM(A1)"})
+        .astype({"covered_by": "str"})
         .fillna({"note": "", "covered_by": ""})
     )
     table = table[(table.kind != "source") & (table.part != "require.not_needed")].reset_index(

@@ -43,7 +43,10 @@ def _read_parquet(path: Path) -> Grid:
     check_limit("rows", shape.num_rows, "Use a sample.")
     check_limit("columns", shape.num_columns, "Leave some out of the file.")
     check_memory(8 * shape.num_rows * shape.num_columns, f"Reading {path}")
-    cells = pq.read_table(path).to_pandas(split_blocks=True, self_destruct=True)
+    table = pq.read_table(path, pre_buffer=False)
+    pa.default_memory_pool().release_unused()
+    cells = table.to_pandas(split_blocks=True, self_destruct=True)
+    pa.default_memory_pool().release_unused()
     cells = cells.reset_index(drop=None in cells.index.names)
     cells.index += 1
     for name, dtype in cells.dtypes.items():
