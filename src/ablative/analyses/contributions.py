@@ -15,8 +15,9 @@ from ablative.engine.variant import H0, Fit, Variant
 from ablative.models.stages import AppendingStage
 from ablative.parts import tree
 from ablative.parts.reduce import reduce
+from ablative.stats.interval import FEW_TEST_ROWS
 from ablative.stats.metrics import familiar_scores
-from ablative.stats.verdict import EXERCISED_ROWS, FEW_TEST_ROWS, Usage
+from ablative.stats.verdict import EXERCISED_ROWS, Usage
 
 KINDS = ("feature", "group", "stage", "member", "replacement", "source", "joint")
 MOST_WITH_SCORES = 1_000  # variants that get accuracy, R² and the like

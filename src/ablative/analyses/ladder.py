@@ -5,8 +5,10 @@ from itertools import accumulate
 from ablative.analyses.contributions import Contributions
 from ablative.analyses.plan import Plan, works_for
 from ablative.analyses.scoreboard import Row, Series, error_interval, predictions_of
+from ablative.arrays import Array
 from ablative.engine.names import Part
 from ablative.engine.variant import H0, Variant
+from ablative.stats.interval import Scorer
 
 
 def ladder_order(table: Contributions, plan: Plan) -> list[Part]:
@@ -32,6 +34,12 @@ def rungs(order: list[Part], start: Variant = H0) -> list[Variant]:
     return list(accumulate((part.variant for part in order), Variant.plus, initial=start))[1:]
 
 
+def increment(previous: Scorer, predictions: list[Array]) -> Row:
+    """What one rung loses against the rung before it."""
+    change = previous.compare(predictions)
+    return {"increment": change.delta, "increment_low": change.low, "increment_high": change.high}
+
+
 def ladder(table: Contributions, plan: Plan) -> Row:
     board, order = table.board, ladder_order(table, plan)
     board.engine.settle(works_for(board.study, rungs(order)))
@@ -48,11 +56,6 @@ def ladder(table: Contributions, plan: Plan) -> Row:
         predictions = predictions_of(fits)
         steps[-1] |= error_interval(board.scorer, predictions)
         if part:
-            change = previous.compare(predictions)
-            steps[-1] |= {
-                "increment": change.delta,
-                "increment_low": change.low,
-                "increment_high": change.high,
-            }
+            steps[-1] |= increment(previous, predictions)
         removed, previous = variant, board.scorer.against(predictions)
     return {"order": "given" if plan.ladder else "chosen from the results", "steps": steps}

@@ -74,8 +74,11 @@ class _Search:
         self.tolerance = self.scorer.tolerance(self.study.options.tolerance)
         self.costs = Costs(self.study, plan)
         self.kept = H0.plus(*(part.variant for part in plan.keep))
-        self.removed = H0
         self.path: list[Step] = [([], H0, self.scorer.compare([self.scorer.baseline]))]
+
+    @property
+    def removed(self) -> Variant:
+        return self.path[-1][1]
 
     def run(self) -> Choice:
         hopeful = [*self.costs.parts, *(part for part in self.plan.costs if part.kind == "group")]
@@ -108,7 +111,6 @@ class _Search:
             if outcome is None or not self._is_acceptable(outcome):
                 return False
             new = [part.name for part in chosen if self.removed.plus(part.variant) != self.removed]
-            self.removed = variant
             self.path += [(new, variant, outcome)] * bool(new)
             return True
 

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ablative import layout
+from ablative.analyses.ladder import increment
 from ablative.analyses.scoreboard import error_interval
 from ablative.analyses.sources import on_other_rows
 from ablative.errors import InputError, cause
@@ -136,12 +137,7 @@ def _recomputed(stored: StoredPredictions) -> dict[Key, Row]:
             row |= error_interval(scorer, predictions)
         if kind == "ladder":
             if previous:
-                change = previous.compare(predictions)
-                row |= {
-                    "increment": change.delta,
-                    "increment_low": change.low,
-                    "increment_high": change.high,
-                }
+                row |= increment(previous, predictions)
             previous = scorer.against(predictions)
         elif kind == "source":
             row |= on_other_rows(

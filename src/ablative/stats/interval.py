@@ -12,6 +12,7 @@ from ablative.stats.losses import Truth, power
 
 TAIL = 0.025
 UNEVEN_NOISE = 3.0
+FEW_TEST_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -130,9 +131,10 @@ class Scorer:
 
     def _noise_concentration(self, movement: Array) -> float:
         """How much noisier than average the rows that moved are; 1 unless that is extreme."""
-        expected = float(self._weights @ movement) * float(self.baseline_losses.mean())
-        if self.truth.classes or self.baseline_error <= self.eps or self.scored_rows < 100:
+        too_few = self.scored_rows < FEW_TEST_ROWS
+        if self.truth.classes or self.baseline_error <= self.eps or too_few:
             return 1.0
+        expected = float(self._weights @ movement) * float(self.baseline_losses.mean())
         concentration = float(self.baseline_losses @ movement) / expected
         return concentration if concentration > UNEVEN_NOISE else 1.0
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ablative.arrays import Array
-from ablative.stats.interval import Comparison, Scorer
+from ablative.stats.interval import FEW_TEST_ROWS, Comparison, Scorer
 
 EXERCISED_ROWS = 20
-FEW_TEST_ROWS = 100
 LISTED_FOLDS = 50
 
 
