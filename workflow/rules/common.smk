@@ -1,5 +1,6 @@
 import os
 
+from ablative import preload
 from ablative.errors import exit_on_error
 from ablative.run import RUN_VARIABLE
 from ablative.schedule import Schedule
@@ -26,6 +27,8 @@ wildcard_constraints:
 onstart:
     if not BEGUN:
         exit_on_error(STUDY.begin)()
+    if not SCHEDULE.on_cluster():
+        preload.offer_to_jobs()
 
 
 onsuccess:

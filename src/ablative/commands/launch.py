@@ -1,16 +1,25 @@
-"""Snakemake's own command, without the second that it waits at exit for an idle timer."""
+"""Snakemake's own command, which starts sooner and ends sooner.
+
+The jobs' libraries load while Snakemake does, and it does not wait at exit for an idle timer.
+"""
 
 import os
 import sys
 
-from snakemake.cli import main
+from ablative import preload
 
 if __name__ == "__main__":
+    started = None if "--profile" in sys.argv else preload.start()
+    from snakemake.cli import main
+
     try:
         main()
     except SystemExit as end:
         if end.code:
             raise
+    finally:
+        if started:
+            started[1].kill()
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)

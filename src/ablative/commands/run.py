@@ -75,6 +75,7 @@ def _snakemake_command(run: Run, cores: int | None, profile: str | None) -> list
     root = layout.workflow_root()
     command = [
         sys.executable,
+        "-P",
         "-m",
         "ablative.commands.launch",
         "--snakefile",

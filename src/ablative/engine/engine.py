@@ -1,7 +1,6 @@
 """Evaluating variants: what is stored is read, and the rest is trained and stored."""
 
 import copy
-import hashlib
 import itertools
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +16,7 @@ from ablative.engine.failures import failure_message
 from ablative.engine.pool import map_tasks
 from ablative.engine.resources import affordable_workers, trainers_kept
 from ablative.engine.shortcuts import SLACK, has_shortcut
-from ablative.engine.store import Store
+from ablative.engine.store import Store, record_key
 from ablative.engine.study import Study
 from ablative.engine.trainer import Trainer
 from ablative.engine.variant import Fit, Variant
@@ -142,7 +141,7 @@ class Engine:
 
     def _key(self, split: Split, variant: Variant, plain: bool) -> bytes:
         method = b"refit" if plain or self.plain else b"short"
-        return hashlib.sha256(method + split.digest + variant.key).digest()[:16]
+        return record_key(method + split.digest + variant.key)
 
     def _stored(self, split: Split, variant: Variant, plain: bool) -> Fit:
         return self.store.get(self._key(split, variant, plain)) or self._train(
@@ -157,7 +156,8 @@ class Engine:
         if split.digest not in self._trainers:
             while len(self._trainers) >= self._trainers_kept:
                 self._trainers.pop(next(iter(self._trainers))).forget()
-            self._trainers[split.digest] = Trainer(self.study, split)
+            revisited = split in self.study.design.splits
+            self._trainers[split.digest] = Trainer(self.study, split, self.store if revisited else None)
         outcome = self._trainers[split.digest].train(variant, plain=plain or self.plain)
         if outcome.failure and not (variant.stages or split.is_trial):
             raise FitError(failure_message(self.study, split, variant, outcome.failure))

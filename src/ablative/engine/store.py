@@ -4,23 +4,34 @@ Each process appends to a file of its own, so writers need no locks and a run ma
 record counts only if its checksum holds, so a torn or damaged one is simply computed again.
 """
 
+import hashlib
 import json
 import os
+import pickle
 import struct
+import time
 import uuid
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar, cast
 
 import numpy as np
 
 from ablative.engine.variant import Fit
 
 MAGIC = b"FIT1"
-HEADER = struct.Struct("<4s16sIQI")  # magic, key, bytes of notes, bytes of predictions, checksum
+HEADER = struct.Struct("<4s16sIQI")  # magic, key, bytes of notes, bytes of values, checksum
 OPEN_FILES = 32
+WORTH_KEEPING = 0.03  # seconds
+Value = TypeVar("Value")
+Record = tuple[dict[str, Any], memoryview]
 UNSET = vars(Fit(None))
+
+
+def record_key(description: bytes) -> bytes:
+    return hashlib.sha256(description).digest()[:16]
 
 
 class Store:
@@ -66,6 +77,26 @@ class Store:
         if fit.predictions is not None:
             notes["width"] = fit.predictions.shape[1]
             values = fit.predictions.astype("<f8", copy=False).tobytes()
+        self._append(key, notes, values)
+
+    def get(self, key: bytes) -> Fit | None:
+        if not (record := self._record(key)):
+            return None
+        notes, values = record
+        width = notes.pop("width", None)
+        return Fit(np.frombuffer(values, "<f8").reshape(-1, width) if width else None, **notes)
+
+    def remembered(self, key: bytes, compute: Callable[[], Value]) -> Value:
+        """Part of a fit that later jobs need too. It is kept only if it was slow to make."""
+        if record := self._record(key):
+            return cast(Value, pickle.loads(record[1]))
+        start = time.perf_counter()
+        value = compute()
+        if time.perf_counter() - start > WORTH_KEEPING:
+            self._append(key, {}, pickle.dumps(value))
+        return value
+
+    def _append(self, key: bytes, notes: dict[str, Any], values: bytes) -> None:
         body = json.dumps(notes).encode() + values
         checksum = zlib.crc32(body, zlib.crc32(key))
         record = HEADER.pack(MAGIC, key, len(body) - len(values), len(values), checksum) + body
@@ -78,12 +109,12 @@ class Store:
         file.flush()
         self._note(key, name, self._scanned.get(name, 0), len(record))
 
-    def get(self, key: bytes) -> Fit | None:
+    def _record(self, key: bytes) -> Record | None:
         places = self._places.get(key, [])
         while places:
             with suppress(FileNotFoundError, struct.error):
-                if fit := self._read(key, *places[0]):
-                    return fit
+                if record := self._read(key, *places[0]):
+                    return record
             del places[0]
         return None
 
@@ -91,7 +122,7 @@ class Store:
         self._places.setdefault(key, []).append((name, offset, length))
         self._scanned[name] = offset + length
 
-    def _read(self, key: bytes, name: str, offset: int, length: int) -> Fit | None:
+    def _read(self, key: bytes, name: str, offset: int, length: int) -> Record | None:
         if name not in self._readers:
             if len(self._readers) >= OPEN_FILES:
                 self._close_readers()
@@ -101,10 +132,7 @@ class Store:
         body = memoryview(record)[HEADER.size :]
         if zlib.crc32(body, zlib.crc32(key)) != checksum:
             return None
-        notes = json.loads(str(body[:notes_length], "ascii"))
-        width = notes.pop("width", None)
-        values = np.frombuffer(body[notes_length:], "<f8").reshape(-1, width) if width else None
-        return Fit(values, **notes)
+        return json.loads(str(body[:notes_length], "ascii")), body[notes_length:]
 
     def _close_readers(self) -> None:
         while self._readers:

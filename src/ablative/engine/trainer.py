@@ -17,7 +17,8 @@ from ablative.data.splits import Split
 from ablative.engine.failures import attempt
 from ablative.engine.resources import LARGE_TABLE
 from ablative.engine.shortcuts import node_for
-from ablative.engine.shortcuts.node import Lesson, Node
+from ablative.engine.shortcuts.node import Lesson, Node, Shelf
+from ablative.engine.store import Store
 from ablative.engine.study import Study
 from ablative.engine.variant import Fit, Variant
 from ablative.parts.fitting import fit
@@ -31,8 +32,9 @@ PREDICTION_CELLS = 1 << 23
 
 
 class Trainer:
-    def __init__(self, study: Study, split: Split) -> None:
+    def __init__(self, study: Study, split: Split, store: Store | None = None) -> None:
         self.study, self.split = study, split
+        self._shelf = Shelf(store, (split.digest,))
         self.estimator = seeded(study.estimator, study.options.seed, split.number)
         self.weights = study.truth.weights_of(split.train)
         self.groups = take_rows(study.design.structure.groups, split.train)
@@ -91,7 +93,7 @@ class Trainer:
     def _node(self) -> Node:
         method = self._method(self.estimator)
         lesson = Lesson(
-            self._training_rows, self._test_rows, self.y, self.weights, self.groups, method
+            self._training_rows, self._test_rows, self.y, self.weights, self.groups, method, shelf=self._shelf
         )
         return node_for(self.estimator, lesson)
 

@@ -1,50 +1,43 @@
 """What the workflow's rules do. Nothing heavy is imported until a step has work."""
 
-import gc
-import importlib
 import os
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from ablative.errors import AblativeError, RunError, cause
+from ablative.preload import FITTING, PUBLISHING, forked, load
 from ablative.provenance import read_json, write_json
 from ablative.run import Run
 
 
+@forked
 def baseline(path: str, slots: dict[str, int] | None, cores: int, log: str) -> None:
     """Read and check the input, fit H0, and pack the variants into batches."""
     with _step(path, log) as run:
-        _load("fitting").fit_baseline(run, slots, cores)
+        load(FITTING).fit_baseline(run, slots, cores)
 
 
+@forked
 def batch(path: str, family: str, number: int, log: str) -> None:
     with _step(path, log) as run:
         if number < read_json(run.path / "plan.json")[family]["batches"]:
-            _load("fitting").fit_batch(run, family, number)
+            load(FITTING).fit_batch(run, family, number)
 
 
+@forked
 def score(path: str, cores: int, log: str) -> None:
     """Turn the stored predictions into tables, fitting the few variants that depend on them."""
     with _step(path, log) as run:
-        _load("fitting").score(run, cores)
+        load(FITTING).score(run, cores)
 
 
+@forked
 def report(path: str, cores: int, log: str) -> None:
     with _step(path, log) as run:
-        _load("publishing").publish(run, cores)
-
-
-def _load(name: str) -> Any:
-    # Collecting garbage among the libraries' objects is a fifth of a short job's time.
-    gc.disable()
-    module = importlib.import_module(f"ablative.steps.{name}")
-    gc.freeze()
-    gc.enable()
-    return module
+        load(PUBLISHING).publish(run, cores)
 
 
 @contextmanager

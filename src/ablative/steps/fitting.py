@@ -40,7 +40,7 @@ def fit_baseline(run: Run, slots: dict[str, int] | None, cores: int) -> None:
     run.supersede()
     engine = _engine(run, study, cores)
     decide_seeds(engine)
-    engine.compute([*first_refits(study, plan)[:1], *works_for(engine.study, [H0])])
+    engine.compute([*first_refits(study, plan), *works_for(engine.study, [H0])])
     engine.study.save(run.path)
     (run.path / "plan.pickle").write_bytes(cloudpickle.dumps(plan))
     schedule = {}

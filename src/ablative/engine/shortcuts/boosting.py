@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from ablative.arrays import Estimator
 from ablative.engine.shortcuts.node import UNUSED, Declined, Node
 from ablative.engine.variant import Variant
 from ablative.parts.per_column import per_column_params
@@ -12,6 +13,10 @@ BOOSTING = "boosting"
 
 class BoostingNode(Node):
     """Starts from H0's scores at that round, reuses its bins, and trains the remaining rounds."""
+
+    @cached_property
+    def fitted(self) -> Estimator:
+        return self.lesson.shelf.keep("model", self._fit)
 
     def shortcut(self, variant: Variant, used: set[str]) -> Any:
         self.require_columns(variant)

@@ -63,7 +63,9 @@ class LightGBMNode(BoostingNode):
 
     @cached_property
     def _params(self) -> dict[str, Any]:
-        return {k: v for k, v in self.fitted.booster_.params.items() if k != "num_iterations"}
+        params = {k: v for k, v in self.fitted.booster_.params.items() if k != "num_iterations"}
+        # Or each variant would build and time both layouts, which grow the same trees.
+        return params | {"force_col_wise": not params.get("force_row_wise")}
 
     @cached_property
     def _dataset(self) -> Any:

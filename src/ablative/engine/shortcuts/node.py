@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 from ablative.arrays import Array, Estimator, Table, take_rows, without_columns
+from ablative.engine.store import Store, Value, record_key
 from ablative.engine.variant import Variant
 from ablative.parts.fitting import fit
 from ablative.parts.flow import Flow, NothingLeft
@@ -22,6 +23,22 @@ class Declined(Exception):
 
 
 @dataclass(frozen=True)
+class Shelf:
+    """Where one estimator inside H0 leaves its work on one split, for other processes to reuse."""
+
+    store: Store | None = None
+    place: tuple[Any, ...] = ()
+
+    def under(self, name: str | int) -> "Shelf":
+        return Shelf(self.store, (*self.place, name))
+
+    def keep(self, name: str, compute: Callable[[], Value]) -> Value:
+        if self.store is None:
+            return compute()
+        return self.store.remembered(record_key(repr((*self.place, name)).encode()), compute)
+
+
+@dataclass(frozen=True)
 class Lesson:
     """What one estimator inside H0 is given on one split. Tables are fetched, to spare memory."""
 
@@ -32,10 +49,12 @@ class Lesson:
     groups: Array | None
     method: str  # predict, predict_proba or decision_function
     layout_known: bool = True  # False behind a transformer, where a plain refit masks
+    shelf: Shelf = Shelf()
 
-    def within(self, train: Array, test: Array) -> "Lesson":
+    def within(self, fold: int, train: Array, test: Array) -> "Lesson":
         return replace(
             self,
+            shelf=self.shelf.under(fold),
             train=lambda: take_rows(self.train(), train),
             test=lambda: take_rows(self.train(), test),
             y=self.y[train],
@@ -83,12 +102,15 @@ class Node:
 
     @cached_property
     def fitted(self) -> Estimator:
+        return self._fit()
+
+    def _fit(self) -> Estimator:
         lesson = self.lesson
         return fit(clone(self.estimator), lesson.train(), lesson.y, lesson.weights, lesson.groups)
 
     @cached_property
     def baseline(self) -> Any:
-        return self.apply(self.lesson.test())
+        return self.lesson.shelf.keep("baseline", lambda: self.apply(self.lesson.test()))
 
     @cached_property
     def width(self) -> int:

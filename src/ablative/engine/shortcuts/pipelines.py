@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from ablative.arrays import Array, Estimator, Table
 from ablative.engine.shortcuts.lineage import Lineage
-from ablative.engine.shortcuts.node import Declined, Lesson, Node, inside
+from ablative.engine.shortcuts.node import Declined, Lesson, Node, Shelf, inside
 from ablative.engine.variant import Variant
 from ablative.models.stages import AppendingStage, Clip, FrameStage
 from ablative.parts import tree
@@ -112,7 +112,7 @@ class PipelineNode(Node):
 
     def _refit_from(self, step: _Step, variant: Variant, used: set[str]) -> Any:
         rest = self.estimator[list(self.estimator.named_steps).index(step.name) :]
-        return Node(rest, step.lesson, self.child).predict(variant, used)
+        return Node(rest, replace(step.lesson, shelf=Shelf()), self.child).predict(variant, used)
 
 
 class TargetTransformNode(Node):
