@@ -163,3 +163,42 @@ def test_a_file_without_a_header(tmp_path):
 def test_too_many_columns_are_refused(tmp_path):
     with pytest.raises(InputError, match="limit of 50,000"):
         read_text(tmp_path, "price" + "".join(f",c{n}" for n in range(50_001)) + "\n", sep=",")
+
+
+LONG = 400_000  # rows enough for pandas to parse in pieces, each with its own guess of types
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_long_file_whose_columns_change_their_looks(tmp_path, ending):
+    half = np.arange(LONG) >= LONG // 2
+    table = pd.DataFrame(
+        {
+            "gaps": np.where(np.arange(LONG) % 1000 == 0, np.nan, np.arange(LONG)),
+            "code": np.where(half, "007", np.where(np.arange(LONG) % 2, "NA", 'a, "b"')),
+            "late": pd.Series("True", range(LONG)).where(half),
+            "price": np.random.default_rng(0).normal(size=LONG),
+            "last": np.where(half, np.nan, 0.1),
+        }
+    )
+    table.to_csv(tmp_path / "t.csv", index=False, lineterminator=ending)
+    expected = table.assign(late=np.where(half, 1.0, np.nan))
+    pd.testing.assert_frame_equal(
+        read(tmp_path / "t.csv")[table.columns], expected, check_exact=True
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_short_row_is_told_from_a_blank_last_cell(tmp_path, encoding):
+    path, rows = tmp_path / "t.csv", 'price,note,x\n1,"a,b",\n2,c,5\n'
+    path.write_text(rows, encoding)
+    assert read(path).x.isna().tolist() == [True, False]
+    path.write_text(rows + "3,d\n", encoding)
+    with pytest.raises(InputError, match="row 4: 2 cells"):
+        read(path)
+
+
+def test_counts_keep_their_meaning_far_down_the_file(tmp_path):
+    counts = "x;price\n" + "".join(f"{n};1\n" for n in range(300))
+    assert read_text(tmp_path, counts + "1.000;2\n", thousands=".").x.iloc[-1] == 1000
+    long_codes = read_text(tmp_path, f"{counts}{2**53 + 1};2\n;3\n").x
+    assert long_codes.iloc[-2] == str(2**53 + 1)

@@ -26,7 +26,7 @@ class ColumnTyper:
     def as_labels(self, column: pd.Series) -> pd.Series:
         if not is_text(column):
             column = column.map(cell_text, na_action="ignore").astype("str")
-        return column.mask(column.isin(self._missing_texts))
+        return column.mask(column.isin(self._missing_texts)) if self._missing_texts else column
 
     def typed(self, column: pd.Series, *, quantity: bool = False) -> pd.Series:
         """Numbers, booleans, dates or text. Only a `quantity` is a number despite leading zeros."""
@@ -40,7 +40,7 @@ class ColumnTyper:
             column = column.astype(float if column.hasnans else column.dtype.numpy_dtype)
         if len(self._missing_numbers):
             column = column.mask(column.isin(self._missing_numbers))
-        if (infinite := np.isinf(column)).any():
+        if column.dtype.kind == "f" and (infinite := np.isinf(column.to_numpy())).any():
             raise self._error(
                 column, column[infinite].iloc[0], "is infinite. Mend it, or list it in data.missing"
             )
@@ -49,9 +49,8 @@ class ColumnTyper:
     def _from_text(self, column: pd.Series, quantity: bool) -> pd.Series:
         if (whole := _plain_integers(column)) is not None:
             return whole
-        codes, uniques = column.factorize()
-        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(uniques)))
-        values = pd.Series(uniques)
+        tally = column.value_counts(sort=False)
+        values, counts = pd.Series(tally.index.array), pd.Series(tally.to_numpy())
         values = values[~numbers.is_marker(values)]
         if values.empty:
             return pd.Series(np.nan, column.index, name=column.name)
@@ -63,7 +62,7 @@ class ColumnTyper:
             parsed = self._numbers(column, values, counts, quantity)
         if parsed is None:
             return column
-        typed = parsed.reindex(codes).set_axis(column.index).rename(column.name)
+        typed = parsed.reindex(column.factorize()[0]).set_axis(column.index).rename(column.name)
         return typed.astype(float) if pd.api.types.is_object_dtype(typed) else typed
 
     def _dates(self, column: pd.Series, values: pd.Series, counts: pd.Series) -> pd.Series | None:
@@ -149,6 +148,7 @@ class ColumnTyper:
 def _plain_integers(column: pd.Series) -> pd.Series | None:
     """The common case, in one pass."""
     with suppress(ValueError, TypeError):
+        column[:100].astype("int64[pyarrow]")  # failing on the whole column is slow
         whole = column.astype("int64[pyarrow]")
         if not (column.str.startswith("0") & (column != "0")).any():
             if not whole.hasnans:

@@ -4,37 +4,37 @@ import csv
 import gzip
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import chardet
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 from clevercsv import Detector
-from pyarrow import csv as arrow_csv
 
 from ablative.config.schema import DataSpec
-from ablative.data.grid import HEAD_ROWS, Grid, find_header, make_grid
+from ablative.data.bulk import parse_cells
+from ablative.data.grid import HEAD_ROWS, Grid, find_header, is_text, make_grid
 from ablative.data.names import folded
-from ablative.data.numbers import MARKERS, plain_decimals, plain_integers
+from ablative.data.numbers import plain_decimals, plain_integers
 from ablative.errors import InputError
 
 SEPARATORS = [",", ";", "\t", "|", " "]
 SEPARATOR_NAMES = {"whitespace": " ", r"\s+": " ", "tab": "\t", r"\t": "\t"}
-NATIVE = {"ascii", "utf-8-sig"}  # Arrow reads these as UTF-8, without transcoding
-CHUNK = 1 << 16
+UTF8 = {"ascii", "utf-8", "utf-8-sig"}
+PLAIN_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat"}  # pandas unpacks others by their name
+CHUNK = 1 << 17
 DIALECT_LINES, DIALECT_CHARACTERS = 60, 20_000
 
 
 def read_delimited(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
-    encoding = (
-        spec.encoding
-        or chardet.detect(_telling_bytes(path), encoding_era=chardet.EncodingEra.MODERN_WEB)[
-            "encoding"
-        ]
-    )
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = spec.encoding or chardet.detect(_telling_bytes(path), encoding_era=era)["encoding"]
     if encoding is None:
         raise InputError(f"{path} does not look like text. Check its format, or set data.encoding.")
     try:
@@ -66,9 +66,14 @@ class _DelimitedFile:
     def __init__(self, path: Path, spec: DataSpec, encoding: str) -> None:
         self.path, self.spec, self.encoding = path, spec, encoding
         self.sep, self.quote, self.escape = self._dialect()
+        self._is_plain_utf8 = encoding.lower() in UTF8 and path.suffix.lower() in PLAIN_SUFFIXES
+        self._pads_cells = f"{self.sep} " in "".join(islice(self._lines(), HEAD_ROWS))
+
+    def _text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(_open(self.path), self.encoding)  # type: ignore[arg-type]
 
     def _lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(_open(self.path), self.encoding) as text:  # type: ignore[type-var]
+        with self._text() as text:
             yield text.readline().removeprefix("\ufeff")
             yield from text
 
@@ -115,65 +120,71 @@ class _DelimitedFile:
         if sample and all(len(row) == len(header) + 1 for row in sample):
             # Either a separator ends each row, or R has left its row names without a heading.
             header = ["", *header] if any(row[-1].strip() for row in sample) else [*header, ""]
+        width, cells = len(header), None
         how: dict[str, Any] = {"format": "text", "encoding": self.encoding, "sep": self.sep}
-        columns = list(zip_longest(*sample, fillvalue=""))
-        decimal, floats = plain_decimals(columns, self.spec, self.sep)
-        labels = {folded(name) for name in self.spec.categorical}
-        types = {n: pa.float64() for n in floats} | {n: pa.int64() for n in plain_integers(columns)}
-        types = {
-            n: t for n, t in types.items() if n < len(header) and folded(header[n]) not in labels
-        }
-        cells = self._read_regular(len(header), skipped, decimal, types, sample)
+        # pandas would take a first row's surplus cells for row labels.
+        if self.sep != " " and sample and len(head[start][1]) <= width:
+            decimal, numeric = self._plain_numbers(header, sample)
+            cells = parse_cells(partial(self._body, skipped), width, numeric, decimal)
+            how |= {"decimal": decimal} if decimal else {}
         if cells is None:
-            cells = self._read_row_by_row(len(header), start)
-        elif floats:
-            how["decimal"] = decimal
+            rows = dict(self._whole_rows(width, start))
+            cells = pd.DataFrame(list(rows.values()), list(rows), range(width), dtype="str")
+        else:
+            cells.index += skipped + 1
+            if self._may_be_padded(cells, skipped):
+                deque(self._whole_rows(width, start), maxlen=0)
         self._refuse_open_quote(cells)
         return make_grid(self.path, cells, header, {**how, "header_row": skipped})
 
-    def _read_regular(
-        self,
-        width: int,
-        skipped: int,
-        decimal: str,
-        numeric: dict[int, Any],
-        sample: list[list[str]],
-    ) -> pd.DataFrame | None:
-        """By Arrow, which is fast and rounds exactly; None if the file is too untidy for it."""
-        if self.sep == " " or any(cell.startswith(" ") for row in sample for cell in row):
-            return None
-        types = {str(n): numeric.get(n, pa.large_string()) for n in range(width)}
-        try:
-            with pa.input_stream(self.path, "gzip" if _is_zipped(self.path) else None) as file:
-                table = arrow_csv.read_csv(
-                    file,
-                    arrow_csv.ReadOptions(
-                        skip_rows=skipped,
-                        column_names=list(types),
-                        encoding="utf8" if self.encoding.lower() in NATIVE else self.encoding,
-                        block_size=1 << 21,
-                    ),
-                    arrow_csv.ParseOptions(
-                        delimiter=self.sep,
-                        quote_char=self.quote,
-                        escape_char=self.escape or False,
-                        newlines_in_values=True,
-                        ignore_empty_lines=False,
-                    ),
-                    arrow_csv.ConvertOptions(
-                        column_types=types, null_values=["", " ", *MARKERS], decimal_point=decimal
-                    ),
-                )
-        except pa.ArrowInvalid:
-            return self._read_regular(width, skipped, ".", {}, sample) if numeric else None
-        # Integers stay integers beside empty rows, which are yet to be left out.
-        nullable = {pa.int64(): pd.Int64Dtype()}.get
-        cells = table.to_pandas(split_blocks=True, self_destruct=True, types_mapper=nullable)
-        cells.index += skipped + 1
-        return cells
+    def _plain_numbers(
+        self, header: list[str], sample: list[list[str]]
+    ) -> tuple[str | None, dict[int, type]]:
+        """The decimal mark, if the sample has plain decimals, and its columns of plain numbers."""
+        columns = list(zip_longest(*sample, fillvalue=""))[: len(header)]
+        decimal, floats = plain_decimals(columns, self.spec, self.sep)
+        floats = set() if decimal == self.sep else floats
+        numeric = dict.fromkeys(floats, float) | dict.fromkeys(plain_integers(columns), int)
+        labels = {folded(name) for name in self.spec.categorical}
+        kept: dict[int, type] = {
+            n: kind for n, kind in numeric.items() if folded(header[n]) not in labels
+        }
+        return decimal if floats else None, kept
 
-    def _read_row_by_row(self, width: int, start: int) -> pd.DataFrame:
-        rows = {}
+    @contextmanager
+    def _body(self, skipped: int) -> Iterator[dict[str, Any]]:
+        """pandas' arguments for the rows below the header."""
+        with self._text() as text:
+            above = "".join(islice(text, skipped))
+            options: dict[str, Any] = {
+                "sep": self.sep,
+                "quotechar": self.quote,
+                "escapechar": self.escape,
+                "skipinitialspace": self._pads_cells,
+            }
+            # Only a path is parsed on several cores, but pandas miscounts lines that end in CR.
+            if self._is_plain_utf8 and text.newlines in {"\n", "\r\n"} and above.count("\n") < 2:
+                yield options | {"filepath_or_buffer": self.path, "skiprows": skipped}
+            else:
+                yield options | {"filepath_or_buffer": text}
+
+    def _may_be_padded(self, cells: pd.DataFrame, skipped: int) -> bool:
+        """pandas fills a short row with blanks. Counting separators can rule that out."""
+        if not cells[cells.iloc[:, -1].isna()].notna().any(axis=None):
+            return False
+        if not self._is_plain_utf8:
+            return True
+        with self.path.open("rb") as file:
+            chunks = iter(lambda: file.read(CHUNK), b"")
+            found = sum(
+                int(np.count_nonzero(np.frombuffer(c, "u1") == ord(self.sep))) for c in chunks
+            )
+        found -= "".join(islice(self._lines(), skipped)).count(self.sep)
+        texts = (column for _, column in cells.items() if is_text(column))
+        found -= sum(column.str.count(re.escape(self.sep)).sum() for column in texts)
+        return bool(found != len(cells) * (cells.shape[1] - 1))
+
+    def _whole_rows(self, width: int, start: int) -> Iterator[tuple[int, list[str]]]:
         for line, row in islice(self._rows(), start, None):
             if not any(cell.strip() for cell in row):
                 continue
@@ -182,8 +193,7 @@ class _DelimitedFile:
                     f"{self.path}, row {line}: {len(row)} cells where the header has {width} "
                     f"('{self.sep.join(row):.60}'). Mend or delete that row, or set data.sep."
                 )
-            rows[line] = row[:width]
-        return pd.DataFrame(list(rows.values()), list(rows), range(width), dtype="str")
+            yield line, row[:width]
 
     def _refuse_open_quote(self, cells: pd.DataFrame) -> None:
         last = cells.iat[-1, -1] if len(cells) else None

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,10 +79,7 @@ def make_grid(path: Path, cells: pd.DataFrame, header: Sequence[str], how: dict[
     columns: dict[str, pd.Series] = {}
     left_out, names = {}, []
     used = np.zeros(len(cells), dtype=bool)
-    for position, (title, (_, column)) in enumerate(zip(header, cells.items(), strict=True)):
-        if is_text(column):
-            column = column.str.strip()
-            column = column.mask(blank) if (blank := column == "").any() else column
+    for position, (title, column) in enumerate(zip(header, _trimmed(cells), strict=True)):
         unnamed = UNNAMED.fullmatch(title.strip())
         name = f"column_{position + 1}" if unnamed else title.strip()
         present = column.notna().to_numpy()
@@ -102,6 +100,17 @@ def make_grid(path: Path, cells: pd.DataFrame, header: Sequence[str], how: dict[
     named = named if used.all() else named[used]
     _refuse_summary_row(path, named)
     return Grid(path, named, how, left_out)
+
+
+def _trimmed(cells: pd.DataFrame) -> list[pd.Series]:
+    def trim(column: pd.Series) -> pd.Series:
+        column = column.str.strip()
+        return column.mask(blank) if (blank := column == "").any() else column
+
+    columns = [column for _, column in cells.items()]
+    with ThreadPoolExecutor() as pool:
+        texts = pool.map(trim, filter(is_text, columns))
+        return [next(texts) if is_text(column) else column for column in columns]
 
 
 def _labels_rows(column: pd.Series, title: str) -> bool:

@@ -85,9 +85,10 @@ def plain_decimals(
 
 def plain_integers(columns: Sequence[Sequence[str]]) -> set[int]:
     """A sample's columns of counts. Those of one width may be zero-padded codes."""
+    filled = ([cell for cell in cells if cell and cell not in MARKERS] for cells in columns)
     return {
         position
-        for position, cells in enumerate(columns)
+        for position, cells in enumerate(filled)
         if all(map(re.compile(r"-?(0|[1-9][0-9]{0,11})").fullmatch, cells))
         and ((widths := set(map(len, cells))) == {1} or len(widths) > 1)
     }

@@ -157,7 +157,9 @@ class Engine:
             while len(self._trainers) >= self._trainers_kept:
                 self._trainers.pop(next(iter(self._trainers))).forget()
             revisited = split in self.study.design.splits
-            self._trainers[split.digest] = Trainer(self.study, split, self.store if revisited else None)
+            self._trainers[split.digest] = Trainer(
+                self.study, split, self.store if revisited else None
+            )
         outcome = self._trainers[split.digest].train(variant, plain=plain or self.plain)
         if outcome.failure and not (variant.stages or split.is_trial):
             raise FitError(failure_message(self.study, split, variant, outcome.failure))

@@ -93,7 +93,13 @@ class Trainer:
     def _node(self) -> Node:
         method = self._method(self.estimator)
         lesson = Lesson(
-            self._training_rows, self._test_rows, self.y, self.weights, self.groups, method, shelf=self._shelf
+            self._training_rows,
+            self._test_rows,
+            self.y,
+            self.weights,
+            self.groups,
+            method,
+            shelf=self._shelf,
         )
         return node_for(self.estimator, lesson)
 

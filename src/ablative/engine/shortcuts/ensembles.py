@@ -39,7 +39,8 @@ class _EnsembleNode(Node):
         lesson = replace(self.lesson, y=self._coded_y)
         return {
             name: self.child(
-                member, replace(lesson, method=self._method_of(member), shelf=lesson.shelf.under(name))
+                member,
+                replace(lesson, method=self._method_of(member), shelf=lesson.shelf.under(name)),
             )
             for name, member in self.estimator.estimators
             if member != "drop"
@@ -124,7 +125,10 @@ class StackNode(_EnsembleNode):
         """Each member on each of the stack's own folds, and the order that lines their rows up."""
         folds = _folds(self.estimator, self.lesson)
         nodes = {
-            name: [self.child(member.estimator, member.lesson.within(number, *fold)) for number, fold in enumerate(folds)]
+            name: [
+                self.child(member.estimator, member.lesson.within(number, *fold))
+                for number, fold in enumerate(folds)
+            ]
             for name, member in self._members.items()
         }
         return nodes, np.argsort(np.concatenate([test for _, test in folds]))
