@@ -100,4 +100,4 @@ def snakemake(*arguments, **options):
 
 
 def read_contributions(results):
-    return pd.read_csv(results / "contributions.csv", float_precision="round_trip")
+    return pd.read_csv(results / "contributions.csv")

@@ -91,11 +91,15 @@ def interrupt(folder, after, how):
     family = psutil.Process(run.pid).children(recursive=True)
     os.killpg(run.pid, how)
     message = run.communicate(timeout=60)[1]
+    wait_until_gone(family)
+    return message
+
+
+def wait_until_gone(processes):
     deadline = time.monotonic() + 20
-    while any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family):
+    while any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes):
         assert time.monotonic() < deadline
         time.sleep(0.1)
-    return message
 
 
 @pytest.mark.parametrize(
@@ -121,6 +125,17 @@ def test_the_same_command_resumes(tmp_path, faults):
     assert (folder / "fits").stat().st_size <= (tmp_path / "calm/fits").stat().st_size + (
         "disk" in faults
     )
+
+
+def test_killing_a_job_ends_its_work(tmp_path):
+    troubled_study(tmp_path)
+    environment = os.environ | {"TROUBLE": "hang 0"}
+    run = subprocess.Popen([*COMMAND, "run", "--cores", "1"], cwd=tmp_path, env=environment)
+    wait_for((tmp_path / "hanging").exists, run)
+    family = psutil.Process(run.pid).children(recursive=True)
+    next(p for p in family if p.cmdline()[-1].endswith("baseline.py")).kill()
+    assert run.wait(60) == 1
+    wait_until_gone(family)
 
 
 def test_a_failing_baseline_stops_the_run_and_withdraws_the_old_report(tmp_path):

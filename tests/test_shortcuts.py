@@ -1,5 +1,7 @@
 """Each shortcut against plain refits."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +23,8 @@ from ablative.config.load import validated
 from ablative.config.schema import Options
 from ablative.engine.assemble import study_from_objects
 from ablative.engine.shortcuts.least_squares import LeastSquaresNode
+from ablative.engine.shortcuts.node import Node
+from ablative.engine.store import Store
 from ablative.engine.trainer import Trainer
 from ablative.engine.variant import H0, Variant
 from tests.support import by_part, codes, linear_table, mixed_table
@@ -243,3 +247,26 @@ def test_resources_say_how_each_variant_was_computed():
     assert resources.method["standardscaler"] == "refit"
     assert resources.model_bytes["H0"] > resources.model_bytes["standardscaler"] > 0
     assert by_part(result).verdict["u0"] == "needed"
+
+
+def test_a_later_job_builds_on_the_stored_parts_of_h0(tmp_path, monkeypatch):
+    monkeypatch.setattr("ablative.engine.store.WORTH_KEEPING", 0)
+    X, y = linear_table()
+    trees = [(f"depth{n}", DecisionTreeRegressor(max_depth=n)) for n in (1, 3, 5)]
+    members = [
+        ("stack", ens.StackingRegressor(trees, cv=2)),
+        ("short", ens.HistGradientBoostingRegressor(max_iter=5)),
+        ("long", LGBMRegressor(n_estimators=20, verbose=-1)),
+    ]
+    model = make_pipeline(pre.StandardScaler(), ens.VotingRegressor(members))
+    study = study_from_objects(model, X, y, KFold(2), None, None, validated(Options, {}))
+    variants = [Variant(stages=frozenset([stage.path])) for stage in study.stages[1:]]
+    variants += [Variant(frozenset([column])) for column in range(X.shape[1])]
+    for split in study.design.splits:
+        Trainer(study, split, Store(tmp_path)).train(H0, plain=False)
+    monkeypatch.setattr(Node, "_fit", None)  # no part of H0 may be fitted again
+    for split, variant in itertools.product(study.design.splits, variants):
+        later = Trainer(study, split, Store(tmp_path))
+        quick, real = (later.train(variant, plain=plain) for plain in (False, True))
+        assert quick.shortcuts
+        np.testing.assert_allclose(quick.predictions, real.predictions, atol=1e-6)

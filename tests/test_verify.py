@@ -63,7 +63,7 @@ def test_a_changed_file_is_named(results, name):
 )
 def test_a_changed_number_is_found_even_with_a_matching_manifest(results, name, column, named):
     path, is_csv = results / name, name.endswith("csv")
-    table = pd.read_csv(path, float_precision="round_trip") if is_csv else pd.read_parquet(path)
+    table = pd.read_csv(path) if is_csv else pd.read_parquet(path)
     table.loc[1, column] = "harmful" if column == "verdict" else table.loc[1, column] + 0.001
     (table.to_csv if is_csv else table.to_parquet)(path, index=False)
     edit_manifest(results, lambda manifest: manifest["outputs"].update({name: file_digest(path)}))

@@ -6,18 +6,17 @@ job is killed, so is the fork. The standard fork server serves only its parent's
 
 import gc
 import importlib
-import multiprocessing
 import os
 import signal
 import socket
 import subprocess
 import sys
 import uuid
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
 from multiprocessing.connection import Client, Connection, wait
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from struct import calcsize, unpack
 from types import ModuleType
@@ -26,6 +25,9 @@ from typing import ParamSpec
 Arguments = ParamSpec("Arguments")
 ADDRESS_VARIABLE = "ABLATIVE_PRELOADED"
 FITTING, PUBLISHING = "ablative.steps.fitting", "ablative.steps.publishing"
+Call = tuple[Callable[[], None], Path, dict[str, str]]  # with its folder and environment
+STARTER = 0  # the server's standard input, a pipe from the process that started it
+POLL_SECONDS = 0.02
 CREDENTIALS = "iII"  # process, user, group
 
 
@@ -72,29 +74,32 @@ def load(name: str) -> ModuleType:
     return module
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket) -> Call:
+    """Returns only in a fork, which can then end as any script does, with its exit handlers."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     load(FITTING)
-    forks: dict[Connection, BaseProcess] = {}
-    # A fork's own workers can keep its sentinel open after its death, hence the time-out.
-    while sys.stdin not in (
-        ready := wait([sys.stdin, listener, *forks, *(f.sentinel for f in forks.values())], 1)  # type: ignore[list-item]
-    ):
+    forks: dict[Connection, int] = {}
+    while True:
+        ready = wait([STARTER, listener, *forks], POLL_SECONDS if forks else None)
         for job, fork in list(forks.items()):
-            if job in ready:  # a job speaks only once, so it has hung up
-                fork.kill()
-            if not fork.is_alive():
+            if job in ready or STARTER in ready:  # neither speaks again, except by hanging up
+                os.kill(fork, signal.SIGKILL)
+            ended, status = os.waitpid(fork, os.WNOHANG)
+            if ended:
+                del forks[job]
                 with job, suppress(OSError):
-                    job.send(forks.pop(job).exitcode)
+                    job.send(os.waitstatus_to_exitcode(status))
+        if STARTER in ready:
+            os._exit(0)
         if listener in ready:
             with suppress(EOFError, ConnectionError, PermissionError):
                 job = _accept(listener)
-                fork = multiprocessing.get_context("fork").Process(target=_work, args=job.recv())
-                fork.start()
-                forks[job] = fork
+                call: Call = job.recv()
+                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                    forks[job] = os.fork()  # the only other threads are BLAS's, which allow it
+                if not forks[job]:
+                    return call
             load(PUBLISHING)
-    for fork in forks.values():
-        fork.kill()
 
 
 def _accept(listener: socket.socket) -> Connection:
@@ -106,13 +111,11 @@ def _accept(listener: socket.socket) -> Connection:
         return Connection(peer.detach())
 
 
-def _work(step: Callable[[], None], folder: Path, environment: dict[str, str]) -> None:
+if __name__ == "__main__":
+    with socket.socket(fileno=int(sys.argv[1])) as listening:
+        work, folder, environment = _serve(listening)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), STARTER)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    step()
-
-
-if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
-    os._exit(0)  # at once, since whoever reads the run's output waits for this process too
+    work()

@@ -9,7 +9,8 @@ import sys
 from ablative import preload
 
 if __name__ == "__main__":
-    started = None if "--profile" in sys.argv else preload.start()
+    if "--profile" not in sys.argv:
+        preload.start()
     from snakemake.cli import main
 
     try:
@@ -17,9 +18,6 @@ if __name__ == "__main__":
     except SystemExit as end:
         if end.code:
             raise
-    finally:
-        if started:
-            started[1].kill()
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)

@@ -156,7 +156,7 @@ class Engine:
         if split.digest not in self._trainers:
             while len(self._trainers) >= self._trainers_kept:
                 self._trainers.pop(next(iter(self._trainers))).forget()
-            revisited = split in self.study.design.splits
+            revisited = any(split.digest == own.digest for own in self.study.design.splits)
             self._trainers[split.digest] = Trainer(
                 self.study, split, self.store if revisited else None
             )
