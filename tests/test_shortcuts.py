@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import ablative
 from ablative.config.load import validated
 from ablative.config.schema import Options
-from ablative.engine.assemble import study_from_objects
+from ablative.engine.from_objects import study_from_objects
 from ablative.engine.shortcuts.least_squares import LeastSquaresNode
 from ablative.engine.shortcuts.node import Node
 from ablative.engine.store import Store

@@ -43,6 +43,10 @@ class Section:
     diagram: list[Box] = field(default_factory=list)
 
 
+def text_rows(*rows: list[str]) -> list[list[Cell]]:
+    return [[Cell(text) for text in row] for row in rows]
+
+
 def verdict_cell(row: Row) -> Cell:
     return Cell(row["verdict"], list(VERDICTS).index(row["verdict"]), row["verdict"])
 

@@ -12,6 +12,7 @@ from ablative.engine.pool import map_tasks
 from ablative.errors import listing
 from ablative.report import headline, plots, study_sections
 from ablative.report.blocks import Section
+from ablative.report.method_sections import baseline_section, method_section
 from ablative.report.part_sections import part_sections
 from ablative.report.wording import VERDICTS, Row, printable
 
@@ -58,8 +59,8 @@ def _render(
         *part_sections(report),
         *[Section("cost", "Error against cost", [])] * ("cost" in pictures),
         *(section(report) for key, section in study_sections.OPTIONAL.items() if report[key]),
-        study_sections.baseline_section(report),
-        study_sections.method_section(report, origin),
+        baseline_section(report),
+        method_section(report, origin),
     ]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),

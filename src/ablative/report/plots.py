@@ -1,49 +1,29 @@
-"""The figures. Users' names are drawn as text, never as mathematics."""
+"""The figures."""
 
 import io
 import math
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import matplotlib
-from matplotlib import font_manager, ticker
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ablative.report.part_sections import KINDS, rows_of
-from ablative.report.wording import VERDICTS, Row, metric_name, shortened
-
-WIDTH, ROW_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.072  # inches
-MOST_ROWS, MOST_HARMFUL = 30, 5
-BAND, INK, BLUE, ORANGE = "#d9efe7", "#333333", "#0072b2", "#d55e00"
-FALLBACK_FONTS = (
-    "Noto Sans CJK JP",
-    "Noto Sans",
-    "Arial Unicode MS",
-    "Hiragino Sans",
-    "Microsoft YaHei",
+from ablative.report.axes import (
+    BAND,
+    BLUE,
+    INK,
+    ORANGE,
+    delta_axis,
+    draw_by_verdict,
+    labelled_rows,
+    new_axes,
+    style,
+    title,
 )
+from ablative.report.part_sections import KINDS, rows_of
+from ablative.report.wording import Row, metric_name, shortened
 
-
-@cache
-def _fonts() -> list[str]:
-    installed = set(font_manager.fontManager.get_font_names())
-    return ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed), "sans-serif"]
-
-
-@contextmanager
-def _style() -> Iterator[None]:
-    settings: Any = {
-        **{"font.family": _fonts(), "font.size": 9, "text.parse_math": False, "text.usetex": False},
-        **{"svg.fonttype": "none", "svg.hashsalt": "ablative", "legend.frameon": False},
-        **{"axes.spines.top": False, "axes.spines.right": False, "axes.axisbelow": True},
-    }
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        yield
+MOST_ROWS, MOST_HARMFUL = 30, 5
 
 
 def available(report: Row) -> dict[str, Callable[[], Figure]]:
@@ -66,14 +46,14 @@ def available(report: Row) -> dict[str, Callable[[], Figure]]:
 
 
 def figure(report: Row, name: str) -> Figure:
-    with _style():
+    with style():
         return available(report)[name]()
 
 
 def picture(report: Row, name: str) -> dict[str, bytes]:
     """The plot's bytes, by format."""
     drawn, formats = figure(report, name), {}
-    with _style():
+    with style():
         for suffix, metadata in (
             ("svg", {"Date": None, "Creator": None}),
             ("png", {"Software": None}),
@@ -83,87 +63,15 @@ def picture(report: Row, name: str) -> dict[str, bytes]:
     return formats
 
 
-def _axes(height: float, left: float = 0.9, right: float = 0.3) -> tuple[Figure, Axes]:
-    # Fixed margins: a layout engine draws everything twice.
-    drawn = Figure(figsize=(WIDTH, height))
-    axes = drawn.add_axes(
-        (left / WIDTH, 0.55 / height, 1 - (left + right) / WIDTH, 1 - 0.9 / height)
-    )
-    axes.grid(color="#e8e8e8", linewidth=0.6)
-    return drawn, axes
-
-
-def _labelled_rows(names: list[str], right: float) -> tuple[Figure, Axes]:
-    labels = [shortened(name, 24 if max(name, default="") > "\u2e7f" else 40) for name in names]
-    widest = max(
-        sum(1.75 if c > "\u2e7f" else 1.25 if c.isupper() else 1 for c in label) for label in labels
-    )
-    drawn, axes = _axes(1.1 + ROW_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * widest, right)
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    return drawn, axes
-
-
-def _title(axes: Axes, text: str) -> None:
-    axes.figure.text(0.01, 1 - 0.2 / axes.figure.bbox_inches.height, text, color="#555555")  # type: ignore[union-attr]
-
-
-def _delta_axis(axes: Axes, which: str, report: Row, rows: list[Row]) -> None:
-    """The zero line and the tolerance band, on a scale where both stay visible."""
-    tolerance, axis = report["tolerance"], getattr(axes, f"{which}axis")
-    lowest, highest = (
-        min(0, *(r["delta_low"] for r in rows)),
-        max(tolerance, *(r["delta_high"] for r in rows)),
-    )
-    label = f"change in test {metric_name(report['metric'])}"
-    if highest - lowest > 25 * tolerance:
-        linear = 10 ** math.ceil(math.log10(max(tolerance, (highest - lowest) / 1e4)))
-        getattr(axes, f"set_{which}scale")("symlog", linthresh=linear)
-        axis.set_major_formatter(
-            ticker.FuncFormatter(lambda value, _: f"{value:,g}".replace("-", "−"))
-        )
-        powers = [linear * 10.0**n for n in range(6)]
-        ticks = [tick for power in powers for tick in (-power, power) if lowest <= tick <= highest]
-        axis.set_major_locator(ticker.FixedLocator(sorted([0.0, *ticks])))
-        axis.set_minor_locator(ticker.NullLocator())
-        label += f" (logarithmic beyond ±{linear:,g})"
-    span, line = (axes.axvspan, axes.axvline) if which == "x" else (axes.axhspan, axes.axhline)
-    span(0, tolerance, color=BAND, zorder=0)
-    line(0, color=INK, linewidth=0.9)
-    axis.set_label_text(label)
-
-
-def _by_verdict(axes: Axes, rows: list[Row], other: list[float], vertical: bool = False) -> None:
-    for verdict, (colour, _, marker) in VERDICTS.items():
-        if chosen := [
-            (r, place) for r, place in zip(rows, other, strict=True) if r["verdict"] == verdict
-        ]:
-            delta, low, high = (
-                [r[key] for r, _ in chosen] for key in ("delta", "delta_low", "delta_high")
-            )
-            places = [place for _, place in chosen]
-            (axes.vlines if vertical else axes.hlines)(
-                places, low, high, color=colour, linewidth=1.6
-            )
-            axes.plot(
-                *((places, delta) if vertical else (delta, places)),
-                marker,
-                color=colour,
-                label=verdict,
-            )
-
-
 def _deltas(report: Row, rows: list[Row]) -> Figure:
     rows, shown = sorted(rows, key=lambda row: -row["delta"]), ""
     if len(rows) > MOST_ROWS:
         harmful = [row for row in rows[-MOST_HARMFUL:] if row["verdict"] == "harmful"]
         shown = f" {MOST_ROWS} of {len(rows):,} are shown."
         rows = rows[: MOST_ROWS - len(harmful)] + harmful
-    drawn, axes = _labelled_rows([row["part"] for row in rows], right=1.55)
-    _delta_axis(axes, "x", report, rows)
-    _by_verdict(axes, rows, list(range(len(rows))))
+    drawn, axes = labelled_rows([row["part"] for row in rows], right=1.55)
+    delta_axis(axes, "x", report, rows)
+    draw_by_verdict(axes, rows, list(range(len(rows))))
     for place, row in enumerate(rows):
         text = row["verdict"] + ", covered" * bool(row.get("covered_by"))
         axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", color=INK)
@@ -180,7 +88,7 @@ def _deltas(report: Row, rows: list[Row]) -> Figure:
                 color=INK,
             )
         shown += " ×: other sources' rows. +: random rows."
-    _title(axes, f"Delta and its interval. The band is the tolerance.{shown}")
+    title(axes, f"Delta and its interval. The band is the tolerance.{shown}")
     return drawn
 
 
@@ -195,9 +103,9 @@ def _priced(report: Row) -> tuple[str, list[Row]]:
 
 
 def _cost(report: Row, rows: list[Row]) -> Figure:
-    drawn, axes = _axes(3.8, right=1.4)
-    _delta_axis(axes, "y", report, rows)
-    _by_verdict(axes, rows, [row["cost"] for row in rows], vertical=True)
+    drawn, axes = new_axes(3.8, right=1.4)
+    delta_axis(axes, "y", report, rows)
+    draw_by_verdict(axes, rows, [row["cost"] for row in rows], vertical=True)
     axes.set_xlabel(_priced(report)[0])
     axes.set_xlim(0, 1.15 * max(row["cost"] for row in rows) or 1)
     axes.autoscale_view()
@@ -214,7 +122,7 @@ def _cost(report: Row, rows: list[Row]) -> Figure:
             )
             labelled.append((x, y))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    _title(axes, "What removing each part loses, against its cost.")
+    title(axes, "What removing each part loses, against its cost.")
     return drawn
 
 
@@ -224,8 +132,8 @@ def _bars(rows: list[Row], key: str) -> list[list[float]]:
 
 def _path(report: Row) -> Figure:
     steps = report["simplified"]["path"]
-    drawn, axes = _axes(3.4)
-    _delta_axis(axes, "y", report, steps)
+    drawn, axes = new_axes(3.4)
+    delta_axis(axes, "y", report, steps)
     axes.errorbar(
         [s["cost"] for s in steps],
         [s["delta"] for s in steps],
@@ -239,9 +147,7 @@ def _path(report: Row) -> Figure:
         axes.annotate(label, (step["cost"], step["delta"]), (6, 6), textcoords="offset points")
     axes.set_xlabel(f"cost ({report['simplified']['cost_unit']})")
     axes.set_xlim(0, 1.1 * steps[0]["cost"] or 1)
-    _title(
-        axes, "The search's path, as scored within its training rows. The band is the tolerance."
-    )
+    title(axes, "The search's path, as scored within its training rows. The band is the tolerance.")
     return drawn
 
 
@@ -250,7 +156,7 @@ def _ladder(report: Row) -> Figure:
     every = math.ceil(len(steps) / MOST_ROWS)
     steps = [*steps[:-1:every], steps[-1]]
     labels = [f"{s['step']}: without {s['removed']}" if s["step"] else "H0" for s in steps]
-    drawn, axes = _labelled_rows(labels, right=0.3)
+    drawn, axes = labelled_rows(labels, right=0.3)
     axes.errorbar(
         [s["error"] for s in steps],
         range(len(steps)),
@@ -260,7 +166,7 @@ def _ladder(report: Row) -> Figure:
     )
     axes.axvline(report["baseline"][f"mean_only_{report['metric']}"], color=INK, linestyle="--")
     axes.set_xlabel(f"test {metric_name(report['metric'])}")
-    _title(
+    title(
         axes,
         f"Parts removed cumulatively (order {report['ladder']['order']}). Dashed: predicting the"
         " mean.",
@@ -270,7 +176,7 @@ def _ladder(report: Row) -> Figure:
 
 def _sizes(report: Row) -> Figure:
     steps = [step for step in report["sizes"]["steps"] if "delta" in step]
-    drawn, axes = _axes(3.6)
+    drawn, axes = new_axes(3.6)
     rows, full = [step["rows"] for step in steps], report["baseline"][report["metric"]]
     for key, style, colour, label in (
         ("error", "o-", BLUE, "test"),
@@ -289,5 +195,5 @@ def _sizes(report: Row) -> Figure:
     axes.set_xticks(rows, [f"{count:,}" for count in rows])
     axes.minorticks_off()
     axes.legend()
-    _title(axes, "The learning curve. The band is the tolerance above H0.")
+    title(axes, "The learning curve. The band is the tolerance above H0.")
     return drawn

@@ -1,14 +1,12 @@
-"""The sections about simplifying, about the rows, and about the method."""
+"""A section for each optional analysis."""
 
 from collections.abc import Callable
 
-from ablative.data.reading import describe_reading
 from ablative.errors import listing
 from ablative.report import headline
-from ablative.report.blocks import Cell, Section, Table, combined_cell, verdict_cell
+from ablative.report.blocks import Cell, Section, Table, combined_cell, text_rows, verdict_cell
 from ablative.report.wording import (
     Row,
-    counted,
     duration,
     file_size,
     metric_name,
@@ -33,10 +31,6 @@ DIAGNOSES = {
 }
 
 
-def _texts(*rows: list[str]) -> list[list[Cell]]:
-    return [[Cell(text) for text in row] for row in rows]
-
-
 def simplify_section(report: Row) -> Section:
     simple, before, metric = report["simplified"], report["resources"][0], report["metric"]
     after = simple["resources"]
@@ -45,7 +39,7 @@ def simplify_section(report: Row) -> Section:
         ("Predict time", "predict_seconds", duration),
         ("Size", "model_bytes", file_size),
     )
-    rows = _texts(
+    rows = text_rows(
         ["Features", f"{len(report['features']):,}", f"{len(simple['features']):,}"],
         [f"Cost ({simple['cost_unit']})", f"{simple['cost_before']:g}", f"{simple['cost']:g}"],
         *([label, show(before[key]), show(after[key])] for label, key, show in measures),
@@ -219,61 +213,3 @@ OPTIONAL: dict[str, Callable[[Row], Section]] = {
     "sizes": sizes_section,
     "compression": compression_section,
 }
-
-
-def baseline_section(report: Row) -> Section:
-    baseline, metric, first = report["baseline"], report["metric"], report["resources"][0]
-    spread, scores = baseline["high"] - baseline["low"], baseline["scores"]
-    keys = list(dict.fromkeys(key for row in scores.values() for key in row))
-    text = (
-        f"H0 ends in {report['estimator']} and sees {counted(len(report['features']), 'feature')}."
-        f" Its test {metric_name(metric)} is {number(baseline[metric], spread)}"
-        f" ({number(baseline['low'], spread)} to {number(baseline['high'], spread)}), and"
-        f" {number(baseline[f'train_{metric}'], spread)} on its training rows. One fit takes"
-        f" {duration(first['fit_seconds']) or 'no time'}."
-    )
-    if report["task"] == "classification":
-        text += " RMS is between the predicted probability and the 0/1 truth."
-    if len(scores) > 1:
-        text += " The overall error is in units of each target's SD."
-    rows = _texts(
-        *([target, *(number(row.get(key)) for key in keys)] for target, row in scores.items())
-    )
-    return Section("baseline", "H0", [text], Table(["Target", *map(metric_name, keys)], rows))
-
-
-def method_section(report: Row, origin: Row) -> Section:
-    setting = report["tolerance_setting"]
-    relative = f" ({setting} of H0's error)" if isinstance(setting, str) else ""
-    paragraphs = [
-        (
-            f"Every variant was retrained on the same splits of {report['rows']:,} rows:"
-            f" {report['design']}, with seed {report['seed']}. "
-            "Intervals are at"
-            f" 95%{', for all parts at once' if report['familywise'] else ' for each part'}. "
-            "The tolerance is"
-            f" {number(report['tolerance'])}{relative}."
-        ),
-        (
-            "A part is needed if its interval is above zero, removable if it is below the"
-            " tolerance, and harmful if it is below zero. It has no effect if no prediction moved,"
-            " and is required if the model cannot run without it. Otherwise it is inconclusive,"
-            " which does not mean removable. A verdict is about this model and this data, not about"
-            " causes."
-        ),
-        *([" ".join(describe_reading(report["reading"]))] if report["reading"] else []),
-        (
-            "Made with"
-            f" {', '.join(f'{name} {version}' for name, version in origin['versions'].items())}."
-            " 'ablative verify' checks this folder."
-        ),
-    ]
-    inputs = _texts(
-        *([entry["path"].rpartition("/")[2], entry["sha256"]] for entry in origin["inputs"])
-    )
-    return Section(
-        "method",
-        "Method and provenance",
-        paragraphs,
-        Table(["Input", "SHA-256"], inputs) if inputs else None,
-    )

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from ablative.config.schema import Config
 from ablative.data.table import read_dataset
-from ablative.engine.assemble import study_from_config
+from ablative.engine.from_config import study_from_config
 from ablative.engine.study import Study
 from ablative.models.build import import_classes
 from ablative.models.source import files_read, load_model, make_importable, search_folders
