@@ -15,9 +15,9 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import PredefinedSplit
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measuring import WORKERS
 from benchmarks.workloads import WORKLOADS, folds
 
-WORKERS = 2
 IMPORTS = {"api": "ablative.api", "lofo": "lofo", "hidimstat": "hidimstat"}
 
 

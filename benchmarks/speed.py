@@ -2,55 +2,23 @@
 
 import argparse
 import json
-import subprocess
-import sys
+import shutil
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import cloudpickle
 import numpy as np
 import pandas as pd
-import psutil
 from sklearn.metrics import root_mean_squared_error
 
-from ablative.config.schema import Config
-from ablative.data.table import read_dataset
-from benchmarks.contestants import WORKERS, changes
-from benchmarks.workloads import PEERS, WORKLOADS, folds, linear
+from benchmarks.contestants import changes
+from benchmarks.interfaces import analyses, reading
+from benchmarks.measuring import measure, run_arguments, snakemake_arguments
+from benchmarks.workloads import PEERS, WORKLOADS, folds
 
 EXACT_TOOLS = ("command", "loop")  # the others keep one seed for all folds
+EXTRAS = {"analyses": analyses, "reading": reading}
 AGREEMENT = 1e-6  # of the target's variance
-
-
-def measure(*arguments):
-    """A Python process's wall time, its peak memory summed over its children, and its output."""
-    with tempfile.TemporaryFile("w+") as output:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL
-        )
-        sampled = start
-        while process.poll() is None:
-            time.sleep(0.02)
-            if time.perf_counter() - sampled > 0.4:
-                with suppress(psutil.Error):  # shared pages count once
-                    peak = max(
-                        peak,
-                        sum(
-                            p.memory_full_info().pss
-                            for p in [process, *process.children(recursive=True)]
-                        ),
-                    )
-                sampled = time.perf_counter()
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        return (
-            None
-            if process.returncode
-            else {"seconds": seconds, "memory": peak, "output": output.read()}
-        )
 
 
 def in_process(name, tool):
@@ -79,9 +47,12 @@ def by_command(workload):
         (folder / "config.yaml").write_text(
             json.dumps(config | {"ablate": ablate, "simplify": workload.job == "simplify"})
         )
-        command = ("-m", "ablative", "run", folder / "config.yaml", "--cores", WORKERS)
+        plainly = measure(*snakemake_arguments(folder / "config.yaml"))
+        shutil.rmtree(folder / "results")
+        command = run_arguments(folder / "config.yaml")
         if (run := measure(*command)) is None:
             return None
+        run["snakemake"] = plainly["seconds"]
         run["rerun"] = measure(*command)["seconds"]
         if workload.job == "simplify":
             return run | {
@@ -133,49 +104,29 @@ def row(name, wanted_peers):
         for run in runs.values()
     ]
     cells += [
-        f"{runs['command']['rerun']:.1f} s",
+        *(f"{runs['command'][key]:.1f} s" for key in ("snakemake", "rerun")),
         agreement(workload, runs | {t: r for t, r in peers.items() if r}),
     ]
     return f"| {' | '.join(cells)} |"
 
 
-def reading():
-    X, y = linear(1_000_000, 50)
-    X = X.round(4).assign(**{f"x{n}": (X[f"x{n}"] * 100).astype(int) for n in range(10)})
-    X = X.assign(
-        **{f"x{n}": np.where(X[f"x{n}"] > 0, "high", "low") for n in range(10, 15)}, x49=y.round(4)
-    )
-    with tempfile.TemporaryDirectory() as scratch:
-        X.to_csv(path := Path(scratch, "table.csv"), index=False)
-        config, seconds = Config.model_validate({"data": str(path), "target": "x49"}), []
-        for read in (lambda: pd.read_csv(path), lambda: read_dataset(config)):
-            start = time.perf_counter()
-            read()
-            seconds.append(time.perf_counter() - start)
-    return "Reading a CSV of 1,000,000 × 50: pandas.read_csv {:.1f} s, Ablative {:.1f} s.".format(
-        *seconds
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*WORKLOADS, "reading"])
+    parser.add_argument("names", nargs="*", default=[*WORKLOADS, *EXTRAS])
     parser.add_argument("--peers", nargs="*", default=[*PEERS, "selector"], help="only these")
     options = parser.parse_args()
-    print(
-        "| Workload | Peers | API | `ablative run` | Rerun | Largest difference"
-        " |\n|---|---|---|---|---|---|"
-    )
+    print("| Workload | Peers | API | `ablative run` | `snakemake` | Rerun | Largest difference |")
+    print("|---" * 7 + "|")
     for name in options.names:
         try:
             print(
-                f"\n{reading()}" if name == "reading" else row(name, options.peers),
+                f"\n{EXTRAS[name]()}" if name in EXTRAS else row(name, options.peers),
                 flush=True,
             )
         except FileNotFoundError as error:
             print(
                 f"| {WORKLOADS[name].title} | skipped: set ABLATIVE_REAL_DATA to the folder of"
-                f" {Path(error.filename).name} |||||"
+                f" {Path(error.filename).name} ||||||"
             )
     imports = np.median(
         [measure("-c", "import sklearn.ensemble, pandas")["seconds"] for _ in range(5)]

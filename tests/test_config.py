@@ -182,7 +182,7 @@ def stage(**keys):
         ({"split": {"fold": 3}}, "split: unknown key 'fold'. Did you mean 'folds'"),
         ({"split": {"folds": 1}}, "split.folds: .*2"),
         ({"split": {"folds": 900}}, "900 folds need 900 rows"),
-        ({"split": 5}, "split: .*mapping"),
+        ({"split": 5}, "split: .*folds: 10"),
         ({"split": {"column": "colour", "test": "pink"}}, "split.test: .*'pink'"),
         ({"split": {"time": "colour"}}, "neither a date nor a number"),
         ({"split": {"group": "c"}}, "split.group: 'c' is blank"),
@@ -238,7 +238,7 @@ def test_yaml_is_read_as_people_mean_it(tmp_path):
         tmp_path / "t.csv",
     )
     path.write_text("data: t.csv\ntarget: a\ntarget: b\n")
-    with pytest.raises(InputError, match="duplicate key"):
+    with pytest.raises(InputError, match="line 3: this key is given twice"):
         load_config(path)
 
 

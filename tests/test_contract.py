@@ -1,21 +1,33 @@
 """Every variant of every estimator in the zoo equals a pipeline built by hand."""
 
 import cloudpickle
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
 import ablative
 from ablative.parts.reduce import reduce
 from tests import zoo
-from tests.support import by_part, codes, loop_rms, mixed_table
+from tests.support import (
+    analyse_config,
+    by_part,
+    codes,
+    linear_table,
+    loop_rms,
+    mixed_table,
+    variants,
+    write_study,
+)
 
 TRAIN, TEST = np.arange(170), np.arange(170, 240)
 SPLITS = [(TRAIN, TEST)]
@@ -167,3 +179,27 @@ def test_an_array_stays_an_array():
     assert rows.rms["x0"] == pytest.approx(
         loop_rms(zoo.with_remainder_estimator(["b", "d"], set()), X[["b", "d"]], y, SPLITS)
     )
+
+
+def test_a_branch_is_passed_over_unless_it_is_replaced_by_drop(tmp_path):
+    X, y = linear_table()
+
+    def model(*branches):
+        return make_pipeline(
+            ColumnTransformer([("first", "passthrough", ["u0"]), *branches]), Ridge()
+        )
+
+    full, cv = model(("second", StandardScaler(), ["u1"])), KFold(3)
+    result = ablative.ablate(full, X, y, cv=cv, replace={"gone": ("second", "drop")})
+    rms, splits = by_part(result).rms, list(cv.split(X))
+    passed = loop_rms(model(("second", "passthrough", ["u1"])), X, y, splits)
+    assert rms["columntransformer__second"] == pytest.approx(passed, abs=1e-9)
+    assert rms["gone"] == pytest.approx(loop_rms(model(), X, y, splits), abs=1e-9)
+    assert "Set 'columntransformer__second' to 'passthrough'" in repr(result)
+
+    joblib.dump(full, tmp_path / "model.joblib")
+    keys = {"ablate": {"replace": {"gone": {"stage": "second", "with": "drop"}}}}
+    rows = variants(
+        analyse_config(write_study(tmp_path, X.assign(y=y), model="model.joblib", **keys))
+    )
+    assert rows["gone"]["delta"] == pytest.approx(rows["u1"]["delta"], abs=1e-9)

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import ablative
@@ -59,3 +61,15 @@ def test_warnings_are_collected_once(n_jobs, recwarn):
     assert len(result.findings) == 1
     assert "ConvergenceWarning" in result.findings[0]["message"]
     assert not recwarn.list
+
+
+def test_a_leak_that_the_model_leaves_out_voids_nothing():
+    X, y = linear_table()
+
+    def voids(columns):
+        model = make_pipeline(ColumnTransformer([("used", "passthrough", columns)]), Ridge(1000))
+        result = ablative.ablate(model, X.assign(copy=y), y, features=False, n_jobs=1)
+        return next(f["voids"] for f in result.findings if f["code"] == "target-leak")
+
+    assert not voids(["u0", "u1"])
+    assert voids(["u0", "u1", "copy"])

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ablative
 from ablative.report import terminal, wording
+from ablative.report.wording import interval
 from tests import zoo
 from tests.support import linear_table
 
@@ -118,3 +119,8 @@ def test_the_report_holds_no_cells_of_the_data(tmp_path):
 )
 def test_numbers_are_rounded_to_their_interval(value, spread, text):
     assert wording.number(value, spread) == text
+
+
+def test_an_end_of_an_interval_keeps_its_side_of_zero():
+    assert interval({"delta_low": 3.6, "delta_high": 203.0}) == "+4 to +200"
+    assert interval({"delta_low": -0.04, "delta_high": 47.7}) == "−0.04 to +48"

@@ -37,11 +37,6 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
 
 
-def figure(value: float) -> str:
-    """Four significant digits, without an exponent for large numbers."""
-    return f"{float(f'{value:.4g}'):,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
 def suggestion(name: object, valid: Iterable[str]) -> str:
     """Offer the nearest valid name, or else the choices."""
     by_folded = {choice.casefold(): choice for choice in valid}

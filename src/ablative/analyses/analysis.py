@@ -6,7 +6,7 @@ import numpy as np
 
 from ablative.analyses.compression import compress
 from ablative.analyses.contributions import Contributions, resource_row
-from ablative.analyses.findings import VOIDING, finding, model_findings
+from ablative.analyses.findings import finding, model_findings, unless_unread
 from ablative.analyses.gate import gate_rules
 from ablative.analyses.ladder import ladder
 from ablative.analyses.plan import Plan, first_refits, works_for
@@ -76,7 +76,8 @@ def score_parts(engine: Engine, plan: Plan) -> tuple[Contributions, Row]:
 def _analyse(engine: Engine, plan: Plan) -> Analysis:
     study, options = engine.study, engine.study.options
     table, baseline = score_parts(engine, plan)
-    board, findings = table.board, table_findings(study)
+    board = table.board
+    findings = [unless_unread(board, found, baseline) for found in table_findings(study)]
     mark_covered(table, plan)
     not_together = try_joint_removal(table, plan) if options.ablate.redundancy else []
     simplified, model = simplify(board, plan) if options.simplify else (None, None)
@@ -103,10 +104,7 @@ def _analyse(engine: Engine, plan: Plan) -> Analysis:
         "seed": options.seed,
         "design": study.design.description,
         "baseline": baseline,
-        "findings": [
-            f | {"voids": f["code"] in VOIDING}
-            for f in sorted(findings, key=lambda f: f["code"] not in VOIDING)
-        ],
+        "findings": sorted(findings, key=lambda found: not found["voids"]),
         "gate": gate_rules(table, plan),
         "stages": [asdict(stage) for stage in study.stages],
         "variants": table.ranked(),

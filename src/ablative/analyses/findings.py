@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
+from ablative.analyses.plan import works_for
 from ablative.analyses.scoreboard import Row, Scoreboard
-from ablative.errors import figure, listing
+from ablative.engine.variant import Variant
+from ablative.errors import listing
+from ablative.figures import number
 
 VOIDING = frozenset({"target-leak", "no-better-than-mean"})
 
 
 def finding(code: str, parts: list[str], message: str, fix: str) -> Row:
-    return {"code": code, "parts": parts, "message": f"{message} {fix}"}
+    return {"code": code, "parts": parts, "message": f"{message} {fix}", "voids": code in VOIDING}
 
 
 def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[Row]:
@@ -32,8 +35,8 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
         )
     if error > 0.99 * mean or (baseline["mean_only_delta_low"] <= 0 and error > 0.9 * mean):
         message = (
-            f"H0's error, {figure(error)}, is not clearly below that of predicting the mean,"
-            f" {figure(mean)}."
+            f"H0's error, {number(error)}, is not clearly below that of predicting the mean,"
+            f" {number(mean)}."
         )
         found.append(
             finding(
@@ -42,7 +45,7 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
         )
     if error > 1.5 * train and error**2 - train**2 > 0.25 * mean**2:
         message = (
-            f"H0's error is {figure(train)} on its training rows and {figure(error)} on test rows."
+            f"H0's error is {number(train)} on its training rows and {number(error)} on test rows."
         )
         found.append(
             finding(
@@ -53,6 +56,25 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
             )
         )
     return [*found, *_dominant_rows(board), *_fit_warnings(board)]
+
+
+def unless_unread(board: Scoreboard, found: Row, baseline: Row) -> Row:
+    """A leak in the table voids nothing if H0 leaves those columns out."""
+    study = board.study
+    # Another leak may stand in for this one, and then H0 is far better than the mean.
+    if found["code"] != "target-leak" or baseline["rms"] < 0.1 * baseline["mean_only_rms"]:
+        return found
+    variant = Variant(frozenset(map(study.names.index, found["parts"])))
+    board.engine.compute(works_for(study, [variant]))
+    predictions = board.engine.predictions(board.splits, variant)
+    if (
+        not predictions
+        or study.truth.moved(np.concatenate(predictions) - board.scorer.baseline).any()
+    ):
+        return found
+    message = f"{listing(found['parts'])} would give the target away, but no prediction uses that."
+    fix = "The ranking stands. To be safe, list them under 'ignore'."
+    return finding("target-leak", found["parts"], message, fix) | {"voids": False}
 
 
 def _dominant_rows(board: Scoreboard) -> list[Row]:

@@ -8,7 +8,8 @@ from ablative.analyses.scoreboard import Row
 from ablative.engine.engine import Work
 from ablative.engine.names import Part
 from ablative.engine.variant import H0
-from ablative.errors import figure, listing
+from ablative.errors import listing
+from ablative.figures import number
 from ablative.stats import DISPENSABLE
 
 JOINT = "all dispensable parts"
@@ -54,7 +55,7 @@ def try_joint_removal(table: Contributions, plan: Plan) -> list[Row]:
         )
         table.row(part)["keep"] = True
     loss = (
-        f"loses {figure(row['delta'])}, which is over the tolerance"
+        f"loses {number(row['delta'])}, which is over the tolerance"
         if "delta" in row
         else "breaks the model"
     )

@@ -17,6 +17,7 @@ from ablative.stats.losses import power
 from ablative.stats.verdict import Usage, score_row
 
 Row = dict[str, Any]
+NUMBERS = re.compile(r"[\d.e+, -]*\d")  # warnings that differ only in these are one
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,8 @@ def training_error(
     measured = [fit.training_losses.get(metric, [0.0, 0.0]) for fit in fits]
     mean, spread = np.average(measured, axis=0, weights=rows).tolist()
     error = mean ** power(metric)
-    return error, mean and 1.96 * power(metric) * error * spread / mean / float(
-        np.mean(rows)
-    ) ** 0.5
+    standard_error = spread / float(np.mean(rows)) ** 0.5
+    return error, mean and 1.96 * power(metric) * error * standard_error / mean
 
 
 class Scoreboard:
@@ -61,9 +61,8 @@ class Scoreboard:
         self.scorer = scorer_for(engine, self.study.design, tail)
         self.tolerance = self.scorer.tolerance(options.tolerance)
         self.series: list[Series] = []
-        self.warnings: dict[
-            str, tuple[str, list[str]]
-        ] = {}  # by pattern: an example, and the parts
+        # By pattern: an example, and the parts that raised it.
+        self.warnings: dict[str, tuple[str, list[str]]] = {}
 
     def everywhere(self, variant: Variant) -> list[tuple[Split, Variant]]:
         return [(split, variant) for split in self.splits]
@@ -85,7 +84,7 @@ class Scoreboard:
 
     def _collect_warnings(self, series: Series, fits: list[Fit]) -> None:
         for message in sorted({message for fit in fits for message in fit.warnings}):
-            _, parts = self.warnings.setdefault(re.sub(r"[\d.e+-]*\d", "", message), (message, []))
+            _, parts = self.warnings.setdefault(NUMBERS.sub("", message), (message, []))
             # Variants repeat H0's warnings only when they happen to redo its work.
             if parts[:1] != ["H0"] and series.part not in parts:
                 parts.append(series.part)

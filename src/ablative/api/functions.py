@@ -16,13 +16,19 @@ from ablative.analyses.plan import make_plan
 from ablative.api.result import Result, Simplified
 from ablative.arrays import Estimator, Table, is_frame
 from ablative.config.load import validated
+from ablative.config.model import DROP
 from ablative.config.schema import Options
+from ablative.data.splits import FOLDS
 from ablative.engine.assemble import make_substitute, source_labels
 from ablative.engine.engine import Engine
 from ablative.engine.from_objects import study_from_objects
 from ablative.engine.store import Store
+from ablative.engine.study import Study
+from ablative.engine.variant import Substitute
 from ablative.errors import InputError, suggestion
+from ablative.parts.tree import is_estimator
 
+REPLACE_EXAMPLE = "{'plain': ('encoder', OrdinalEncoder())}"
 R = TypeVar("R", bound="Result")
 
 
@@ -173,6 +179,19 @@ def _names(parts: bool | Iterable[Any], X: Table) -> bool | list[str]:
     return [_name(part, X) for part in ([parts] if isinstance(parts, str) else parts)]
 
 
+def _mapping(argument: str, given: Any, example: str) -> dict[Any, Any]:
+    if given is not None and not hasattr(given, "items"):
+        raise InputError(f"{argument} must be a dict, such as {example}.")
+    return {} if given is None else dict(given.items())
+
+
+def _substitute(study: Study, name: str, swap: Any) -> Substitute:
+    match swap:
+        case (str(stage), new) if new == DROP or is_estimator(new):
+            return make_substitute(study, name, stage, clone(new, safe=False), description=name)
+    raise InputError(f"replace: '{name}' needs a stage and an estimator, as in {REPLACE_EXAMPLE}.")
+
+
 def _run(
     kind: type[R],
     model: Estimator,
@@ -197,28 +216,25 @@ def _run(
         raise InputError(f"There is no option '{key}'. {suggestion(key, valid)}")
     source = asked.pop("sources", None)
     parts = {"features": False, "stages": False, "redundancy": False, **asked.get("ablate", {})}
-    parts["groups"] = {name: _names(members, X) for name, members in (feature_groups or {}).items()}
-    prices = {_name(part, X): cost for part, cost in dict({} if costs is None else costs).items()}
+    named = _mapping("feature_groups", feature_groups, "{'size': ['rooms', 'area']}")
+    parts["groups"] = {name: _names(members, X) for name, members in named.items()}
+    prices = {_name(part, X): c for part, c in _mapping("costs", costs, "{'area': 4}").items()}
+    if not isinstance(random_state, Integral | None):
+        raise InputError(f"random_state must be a whole number, not {random_state!r:.80}.")
     options = validated(
         Options, {**settings, **asked, "ablate": parts, "costs": prices, "seed": random_state}
     )
-    study = study_from_objects(model, X, y, cv, groups, sample_weight, options)
+    study = study_from_objects(
+        model, X, y, FOLDS if cv is None else cv, groups, sample_weight, options
+    )
     substitutes = {
-        name: make_substitute(study, name, stage, clone(new), description=name)
-        for name, (stage, new) in (replace or {}).items()
+        name: _substitute(study, name, swap)
+        for name, swap in _mapping("replace", replace, REPLACE_EXAMPLE).items()
     }
     study = dataclasses.replace(
         study, substitutes=substitutes, sources=source_labels(source, len(study.y))
     )
     scratch = tempfile.TemporaryDirectory(prefix="ablative-")
-    cores = (
-        n_jobs
-        if n_jobs and n_jobs > 0
-        else 1
-        if not n_jobs
-        else max(1, joblib.cpu_count() + 1 + n_jobs)
-    )
+    engine = Engine(study, Store(Path(scratch.name)), joblib.effective_n_jobs(n_jobs or 1))
     with threadpool_limits(options.threads):
-        return kind(
-            analyse(Engine(study, Store(Path(scratch.name)), cores), make_plan(study)), scratch
-        )
+        return kind(analyse(engine, make_plan(study)), scratch)

@@ -89,6 +89,8 @@ class Result:
         from ablative.report.pages import write_pages
         from ablative.results.export import export
 
+        if Path(folder).suffix in {".html", ".csv", ".json", ".md", ".pdf"}:
+            raise InputError(f"save writes a folder of files, so name a folder, not '{folder}'.")
         results = ResultsFolder(Path(folder).absolute())
         with results.lock(), tempfile.TemporaryDirectory(dir=results.work) as staged:
             results.refuse_foreign_files()

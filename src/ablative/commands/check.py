@@ -23,7 +23,7 @@ from ablative.report.terminal import say
 from ablative.report.wording import counted, duration, file_size
 from ablative.steps.loading import load_study
 
-START_UP_SECONDS = 6
+START_UP_SECONDS = 4
 
 
 def check_study(file: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from ablative.config.schema import Config
@@ -80,6 +80,9 @@ def _read_yaml(path: Path) -> Any:
             f"Cannot read the config {path}: {error.strerror}. "
             "'ablative init TABLE --target COLUMN' writes one."
         ) from None
+    except DuplicateKeyError as error:
+        line = error.problem_mark.line + 1
+        raise InputError(f"{path}, line {line}: this key is given twice. Keep one.") from None
     except YAMLError as error:
         raise InputError(
             f"{path} is not valid YAML. Save it as UTF-8, indent with spaces, and quote names "

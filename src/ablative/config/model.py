@@ -8,6 +8,7 @@ from ablative.config.section import Names, Section
 from ablative.errors import suggestion
 
 PRESETS = ("linear", "ridge", "lasso", "sgd", "neighbors", "svm", "mlp", "forest", "boosting")
+DROP = "drop"  # scikit-learn's word for a branch that gives no columns
 PRESET_STAGES = ("prepare", "model", "target_transform")
 
 
@@ -41,7 +42,10 @@ class EstimatorSpec(Section):
         if len(self.given("preset", "class_path", "vote", "stack")) != 1:
             raise ValueError("give exactly one of preset, class, vote and stack.")
         if self.preset is not None and self.preset not in PRESETS:
-            raise ValueError(f"'{self.preset}' is no preset. {suggestion(self.preset, PRESETS)}")
+            raise ValueError(
+                f"'{self.preset}' is no preset. {suggestion(self.preset, PRESETS)} Any other "
+                "estimator goes by its path, as in {class: sklearn.svm.SVR}."
+            )
         if {} in (self.vote, self.stack):
             raise ValueError("a vote or stack needs at least one member.")
         if self.weights is not None and len(self.weights) != len(self.vote or {}):

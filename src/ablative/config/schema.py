@@ -73,6 +73,12 @@ class SplitSpec(Section):
     gap: int = Field(default=0, ge=0)
     """With `time`: how many timestamps to leave out between training and test rows."""
 
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if not isinstance(given, dict | cls):
+            raise ValueError("write it with its key, such as {folds: 10} or {test_fraction: 0.2}.")
+        return given
+
     @model_validator(mode="after")
     def _one_design(self) -> Self:
         for keys in (
@@ -94,8 +100,8 @@ class SplitSpec(Section):
 class Replacement(Section):
     stage: str
     """The stage or member to swap, or `estimator` for the final estimator."""
-    substitute: EstimatorSpec = Field(alias="with")
-    """What takes its place."""
+    substitute: Literal["drop"] | EstimatorSpec = Field(alias="with")
+    """What takes its place. `drop` leaves out a `ColumnTransformer` branch and its output."""
 
 
 class AblateSpec(Section):

@@ -43,8 +43,15 @@ class Section(BaseModel):
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in keys:
-                raise ValueError(f"unknown key '{key}'. {suggestion(key, keys)}")
+                raise ValueError(f"unknown key '{key}'. {cls._advice(key, keys)}")
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _advice(cls, key: str, keys: list[str]) -> str:
+        for name, field in cls.model_fields.items():
+            if key in getattr(field.annotation, "model_fields", ()):
+                return f"It belongs under '{name}', as in '{name}: {{{key}: ...}}'."
+        return suggestion(key, keys)
 
     def given(self, *keys: str) -> list[str]:
         return [key for key in keys if getattr(self, key) is not None]

@@ -1,6 +1,7 @@
 """The splits that a config or a `cv` argument asks for."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -64,6 +65,11 @@ def design_from_cv(
         return drawn_design(validated(SplitSpec, {"folds": cv}, "cv: "), structure, rows, seed)
     if isinstance(cv, TimeSeriesSplit):
         structure = replace(structure, times=np.arange(len(y)), gap=cv.gap)
+    if not (hasattr(cv, "get_n_splits") or isinstance(cv, Iterable)) or isinstance(cv, str):
+        raise InputError(
+            "cv must be a number of folds, 'loo', a scikit-learn splitter, or pairs of training "
+            f"and test row positions, not {cv!r:.80}. For a holdout, pass ShuffleSplit(1)."
+        )
     everything = np.arange(len(y))
     try:
         with warnings.catch_warnings():
@@ -72,8 +78,8 @@ def design_from_cv(
             pairs = [(everything[np.asarray(a)], everything[np.asarray(b)]) for a, b in given]
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(
-            "cv must be a number, a scikit-learn splitter, or pairs of training and test row "
-            f"positions ({cause(error)})."
+            f"cv gave no pairs of training and test row positions ({cause(error)}). Check it, and "
+            "pass groups if it needs them."
         ) from None
     if any(np.isin(test, train).any() for train, test in pairs):
         raise InputError("cv: a split tests rows that it also trains on. Keep them apart.")

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from ablative.config.schema import DataSpec
 from ablative.data.delimited import read_delimited
 from ablative.data.grid import HEAD_ROWS, Grid, cell_text, find_header, holds_targets, make_grid
-from ablative.data.limits import check_limit, check_memory
+from ablative.data.limits import check_memory, check_shape
 from ablative.data.names import NameIndex
 from ablative.errors import InputError, cause, listing
 
@@ -40,8 +40,7 @@ def read_grid(path: Path, spec: DataSpec, targets: Sequence[str]) -> Grid:
 
 def _read_parquet(path: Path) -> Grid:
     shape = pq.read_metadata(path)
-    check_limit("rows", shape.num_rows, "Use a sample.")
-    check_limit("columns", shape.num_columns, "Leave some out of the file.")
+    check_shape(shape.num_rows, shape.num_columns)
     check_memory(8 * shape.num_rows * shape.num_columns, f"Reading {path}")
     table = pq.read_table(path, pre_buffer=False)
     pa.default_memory_pool().release_unused()

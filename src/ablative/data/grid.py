@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ablative.config.schema import DataSpec
-from ablative.data.limits import check_limit
+from ablative.data.limits import check_shape
 from ablative.data.names import folded
 from ablative.errors import InputError, listing
 
@@ -65,7 +65,7 @@ def find_header(
         position = next((p for p in wide if holds_targets(rows[p], targets)), wide[0])
     elif not 0 <= (position := spec.skip_rows + spec.header) < len(rows):
         raise InputError(f"data.header: {spec.path} has no row {spec.header}. Count from 0.")
-    check_limit("columns", len(rows[position]), "Leave some out of the file.")
+    check_shape(columns=len(rows[position]))
     return [cell_text(cell) for cell in rows[position]], position + 1
 
 
@@ -75,7 +75,7 @@ def cell_text(cell: Any) -> str:
 
 def make_grid(path: Path, cells: pd.DataFrame, header: Sequence[str], how: dict[str, Any]) -> Grid:
     """Name the columns, and leave out empty rows, empty columns and unnamed row numbers."""
-    check_limit("rows", len(cells), "Use a sample.")
+    check_shape(*cells.shape)
     columns: dict[str, pd.Series] = {}
     left_out, names = {}, []
     used = np.zeros(len(cells), dtype=bool)

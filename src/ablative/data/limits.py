@@ -19,6 +19,12 @@ def check_limit(what: str, count: int, fix: str) -> None:
         raise InputError(f"{count:,} {what} is past the limit of {LIMITS[what]:,}. {fix}")
 
 
+def check_shape(rows: int = 0, columns: int = 0) -> None:
+    """Called as soon as either is known, so that a table past a limit is refused quickly."""
+    check_limit("rows", rows, "Use a sample.")
+    check_limit("columns", columns, "Leave some out of the table.")
+
+
 def check_memory(needed: float, what: str) -> None:
     total = psutil.virtual_memory().total
     if needed > total:

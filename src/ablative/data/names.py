@@ -33,9 +33,9 @@ class NameIndex:
         if len(found) > 1:
             raise InputError(f"{key}: '{name}' fits {listing(found)}. Write one of them exactly.")
         if not found:
-            raise InputError(
-                f"{key}: there is no {self.noun} '{name}'. {suggestion(name, self.names)}"
-            )
+            is_list = "," in name and all(map(self.matches, name.split(",")))
+            advice = f"Write a list as [{name}]." if is_list else suggestion(name, self.names)
+            raise InputError(f"{key}: there is no {self.noun} '{name}'. {advice}")
         return found[0]
 
     def find_all(self, names: Iterable[str], key: str) -> list[str]:

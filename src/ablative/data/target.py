@@ -30,7 +30,7 @@ def encode_target(
             raise InputError(
                 f"The target '{name}' has only one value, so there is nothing to predict."
             )
-        if classify and column.dtype.kind == "f" and (column % 1).any() and column.nunique() > 20:
+        if classify and _holds_measurements(column):
             raise InputError(
                 f"The target '{name}' holds measurements, not classes. Use a regressor."
             )
@@ -54,6 +54,12 @@ def encode_target(
         classes.append(found.tolist())
         indicators.append(np.eye(len(found))[codes])
     return y, Truth(np.hstack(indicators), names, classes, weights)
+
+
+def _holds_measurements(column: pd.Series) -> bool:
+    if column.dtype.kind not in "iuf" or (values := column.nunique()) <= 20:
+        return False
+    return bool((column % 1).any() or values > len(column) / 2)
 
 
 def _labels(column: pd.Series) -> Array:

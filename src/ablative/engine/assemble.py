@@ -9,10 +9,11 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from ablative.arrays import Array, Estimator, Table, is_frame
+from ablative.config.model import DROP
 from ablative.config.schema import Options
 from ablative.data.copies import copy_groups
 from ablative.data.grid import cell_text
-from ablative.data.limits import check_limit, check_memory
+from ablative.data.limits import check_limit, check_memory, check_shape
 from ablative.data.splits import Design, Structure
 from ablative.data.target import checked_weights, encode_target
 from ablative.engine.names import PartNames
@@ -38,6 +39,13 @@ def make_substitute(
         raise InputError(
             f"ablate.replace.{name}: the target transform can be dropped, but not replaced."
         )
+    if new == DROP:
+        if not any(s.is_branch and s.path == path for s in study.stages):
+            raise InputError(
+                f"ablate.replace.{name}: only a branch of a ColumnTransformer can be replaced by "
+                f"'{DROP}', and '{stage}' is none."
+            )
+        return Substitute(path, description, f"'{DROP}'", new)
     if study.truth.weights is not None and hasattr(new, "predict"):
         check_takes_weights(new)
     limit_threads(new, study.options.threads)
@@ -66,8 +74,7 @@ def assemble(
     options: Options,
     design: Designer,
 ) -> Study:
-    check_limit("rows", len(X), "Use a sample.")
-    check_limit("columns", X.shape[1], "Leave some out.")
+    check_shape(*X.shape)
     check_memory(TABLE_COPIES * 8 * X.shape[0] * X.shape[1], "This study")
     names = (
         [str(name) for name in X.columns] if is_frame(X) else [f"x{n}" for n in range(X.shape[1])]
@@ -99,9 +106,11 @@ def assemble(
 
 
 def task_of(model: Estimator) -> bool | None:
-    if not hasattr(model, "__sklearn_tags__") or isinstance(model, type):
+    if isinstance(model, type):
+        raise InputError(f"model: give an instance, such as {model.__name__}(), not the class.")
+    if not hasattr(model, "__sklearn_tags__"):
         raise InputError(
-            f"model: {model!r:.80} is not a scikit-learn estimator. Give an instance of a class "
-            "that inherits from BaseEstimator."
+            f"model: a {type(model).__name__} is not a scikit-learn estimator. Give an instance of "
+            "a class that inherits from BaseEstimator."
         )
     return True if is_classifier(model) else False if is_regressor(model) else None

@@ -59,6 +59,8 @@ def _hint(study: Study, failure: str) -> str:
         return f"\nThe columns of text are {listing(text)}. Encode them, or leave them out."
     if "NaN" in failure and (blank := [c.name for c in columns if c.hasnans]):
         return f"\nThe columns with blanks are {listing(blank)}. Add an imputer, or leave them out."
+    if failure.startswith("KeyError") or "not a column" in failure:
+        return "\nIt may name a column that is not a feature. Check 'features' and 'ignore'."
     if "unknown categories" in failure:
         return "\nA test fold has a category that its training rows lack. Set handle_unknown."
     return ""

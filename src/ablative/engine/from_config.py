@@ -54,7 +54,9 @@ def study_from_config(
     substitutes = {}
     for name, swap in config.ablate.replace.items():
         whole = model is None and swap.stage in {"estimator", "model"}
-        if whole:  # another estimator may need other preparation
+        if isinstance(swap.substitute, str):
+            new = swap.substitute
+        elif whole:  # another estimator may need other preparation
             spec = config.model.model_copy(update={"estimator": swap.substitute})
             new = build_model(spec, X, targets, classify)
         else:

@@ -1,5 +1,6 @@
 """Making a study from objects in memory."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,20 +21,24 @@ from ablative.errors import InputError
 def study_from_objects(
     model: Estimator, X: Table, y: Any, cv: Any, groups: Any, weights: Any, options: Options
 ) -> Study:
+    stated = task_of(model)
     if sparse.issparse(X):
         raise InputError("X is a sparse matrix. Give a DataFrame or a dense array.")
     if not is_frame(X):
         X = X.to_pandas() if hasattr(X, "to_pandas") else np.asarray(X)
     if X.ndim != 2 or not X.shape[1]:
         raise InputError(f"X must have rows and columns, but its shape is {X.shape}.")
+    if isinstance(groups, Mapping):
+        raise InputError("groups labels the rows. For sets of features, use feature_groups.")
+    _check_aligned("y", y, X)
+    for name, given in (("groups", groups), ("sample_weight", weights)):
+        if given is not None:
+            _check_aligned(name, given, X)
     targets = pd.DataFrame(y if is_frame(y) else np.asarray(y))
     if not is_frame(y) or list(targets.columns) == [0]:
         targets.columns = (
             ["y"] if targets.shape[1] == 1 else [f"y{n}" for n in range(targets.shape[1])]
         )
-    for name, given in (("y", y), ("groups", groups), ("sample_weight", weights)):
-        _check_aligned(name, given, X)
-    stated = task_of(model)
 
     def design(labels: Array, structure: Structure, rows: Array) -> Design:
         if groups is not None:
@@ -47,8 +52,9 @@ def study_from_objects(
 
 
 def _check_aligned(name: str, given: Any, X: Table) -> None:
-    if given is None:
-        return
+    if isinstance(given, str) or not hasattr(given, "__len__"):
+        fix = f" To take a column out of X, pass X.pop({given!r})." * isinstance(given, str)
+        raise InputError(f"{name} must hold a value for each row, but it is {given!r:.80}.{fix}")
     if len(given) != len(X):
         raise InputError(f"{name} has {len(given):,} rows and X has {len(X):,}. They must match.")
     labelled = is_frame(given) and is_frame(X) and not given.index.equals(X.index)

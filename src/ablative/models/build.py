@@ -222,11 +222,6 @@ def import_classes(section: Any) -> None:
     if isinstance(section, dict) and isinstance(section.get("class"), str):
         with suppress(Exception):
             pkgutil.resolve_name(section["class"])
-    for inner in (
-        section.values()
-        if isinstance(section, dict)
-        else section
-        if isinstance(section, list)
-        else []
-    ):
-        import_classes(inner)
+    if isinstance(section, dict | list):
+        for inner in section.values() if isinstance(section, dict) else section:
+            import_classes(inner)

@@ -21,6 +21,7 @@ from ablative.config.load import model_file
 from ablative.errors import InputError, cause, suggestion
 from ablative.layout import PACKAGE
 
+USER_MODULE = "ablative_user_model"
 _opened: list[set[str]] = []
 
 
@@ -32,15 +33,20 @@ def load_model(source: str) -> Estimator:
             f"model: there is no file {file}. Paths are relative to the config file. For a class, "
             "write 'model: {class: PATH}'."
         )
+    if file and file.suffix == ".ipynb":
+        raise InputError("model: a notebook cannot be loaded. Call ablative.ablate(...) in it.")
     try:
         if file is None:
             found = pkgutil.resolve_name(source)
         elif file.suffix == ".py":
             name = source.removeprefix(str(file)).removeprefix(":") or "build"
-            names = runpy.run_path(str(file), run_name="ablative_user_model")
+            names = runpy.run_path(str(file), run_name=USER_MODULE)
             if name not in names:
-                public = [key for key in names if not key.startswith("_")]
-                raise InputError(f"model: {file} defines no '{name}'. {suggestion(name, public)}")
+                own = [key for key, value in names.items() if _may_be_the_model(value)]
+                raise InputError(
+                    f"model: {file} defines no '{name}'. Name the estimator, or a function that "
+                    f"returns it, as in {file.name}:NAME. {suggestion(name, own)}"
+                )
             found = names[name]
         else:
             found = joblib.load(file)
@@ -52,7 +58,23 @@ def load_model(source: str) -> Estimator:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"model: loading {source} failed with {cause(error)}. Mend it.") from None
+        raise InputError(
+            f"model: loading {source} failed with {cause(error)}. {_fix(error)}"
+        ) from None
+
+
+def _may_be_the_model(value: Any) -> bool:
+    is_instance = hasattr(value, "fit") and not isinstance(value, type)
+    return is_instance or getattr(value, "__module__", None) == USER_MODULE
+
+
+def _fix(error: Exception) -> str:
+    if isinstance(error, AttributeError) and "__main__" in str(error):
+        return (
+            "The file names code of the script or notebook that saved it, but does not hold that "
+            "code. Save it with cloudpickle.dump, or build the model in a .py file."
+        )
+    return "Mend it."
 
 
 def search_folders(source: str | None, home: Path) -> list[str]:

@@ -74,7 +74,7 @@ def is_seeded(estimator: Estimator) -> bool:
 
 def seeded(estimator: Estimator, study_seed: int, split_number: int, root: str = "") -> Estimator:
     """A clone whose every `random_state` is its base plus the split's number."""
-    copy = clone(estimator)
+    copy = clone(estimator, safe=False)
     for path, holder in _seed_holders(copy, root):
         base = getattr(holder, "random_state", None)
         if not isinstance(base, Integral):

@@ -24,6 +24,7 @@ class Stage:
     name: str
     path: str
     label: str  # what it is, for people
+    is_branch: bool = False  # of a ColumnTransformer, so its columns pass through without it
 
 
 def join(path: str, name: str) -> str:
@@ -141,6 +142,7 @@ def _stages(estimator: Estimator, path: str, searched: dict[str, Estimator]) -> 
         child_path = join(path, name)
         shown = child if is_estimator(child) else searched.get(child_path)
         if name in removable_names and shown is not None and not isinstance(shown, Fill | Select):
-            yield Stage(kind, child_path, child_path, type(shown).__name__)
+            is_branch = isinstance(estimator, ColumnTransformer)
+            yield Stage(kind, child_path, child_path, type(shown).__name__, is_branch)
         if is_estimator(child):
             yield from _stages(child, child_path, searched)

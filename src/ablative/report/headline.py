@@ -1,13 +1,14 @@
 """The answers on the report's first screen, in plain sentences."""
 
 from ablative.errors import listing
+from ablative.figures import number
+from ablative.report.part_sections import branch_names
 from ablative.report.wording import (
     Row,
     counted,
     duration,
     file_size,
     metric_name,
-    number,
     with_interval,
 )
 from ablative.stats import DISPENSABLE
@@ -25,9 +26,12 @@ def quality(report: Row) -> str:
     )
     if any(finding["code"] == "no-better-than-mean" for finding in report["findings"]):
         gain = ", and H0 is not clearly better"
+    setting = report["tolerance_setting"]
+    share = f"or {setting} of H0's error" if isinstance(setting, str) else "in the same units"
     return (
         f"The full model, H0, has a test {metric_name(metric)} of {number(error)}. "
-        f"Predicting the mean gives {number(mean)}{gain}."
+        f"Predicting the mean gives {number(mean)}{gain}. "
+        f"The tolerance is a loss of {number(report['tolerance'])}, {share}."
     )
 
 
@@ -86,14 +90,22 @@ def _can_go(report: Row, parts: list[Row]) -> str:
             else ", so only each one alone is shown to be safe."
         )
         text += _measured_saving(report, joint)
+    elif len(going) == 1:
+        return f"{_names(going)}.{_branch_caution(report, going)}"
     else:
-        return (
-            f"{_names(going)}."
-            if len(going) == 1
-            else f"Any one of {_names(going)}. They were not tested together."
-        )
+        text = f"Any one of {_names(going)}. They were not tested together."
+        return text + _branch_caution(report, going)
     text += f" That saves {saved:g} of your costs." if saved else ""
+    text += _branch_caution(report, going)
     return text + ("" if report["simplified"] else " To confirm a set, turn on 'simplify'.")
+
+
+def _branch_caution(report: Row, going: list[Row]) -> str:
+    """Deleting a branch, the obvious reading, would delete its columns too."""
+    branches = branch_names(report)
+    if named := [row for row in going if row["kind"] == "stage" and row["part"] in branches]:
+        return f" Set {_names(named)} to 'passthrough': the model still gets those columns."
+    return ""
 
 
 def _measured_saving(report: Row, joint: Row) -> str:

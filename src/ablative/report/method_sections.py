@@ -1,13 +1,13 @@
 """The closing sections: H0, the method and provenance."""
 
 from ablative.data.reading import describe_reading
+from ablative.figures import number
 from ablative.report.blocks import Section, Table, text_rows
 from ablative.report.wording import (
     Row,
     counted,
     duration,
     metric_name,
-    number,
 )
 
 
@@ -33,16 +33,12 @@ def baseline_section(report: Row) -> Section:
 
 
 def method_section(report: Row, origin: Row) -> Section:
-    setting = report["tolerance_setting"]
-    relative = f" ({setting} of H0's error)" if isinstance(setting, str) else ""
+    family = "for all parts at once" if report["familywise"] else "for each part"
+    versions = ", ".join(f"{name} {version}" for name, version in origin["versions"].items())
     paragraphs = [
         (
             f"Every variant was retrained on the same splits of {report['rows']:,} rows:"
-            f" {report['design']}, with seed {report['seed']}. "
-            "Intervals are at"
-            f" 95%{', for all parts at once' if report['familywise'] else ' for each part'}. "
-            "The tolerance is"
-            f" {number(report['tolerance'])}{relative}."
+            f" {report['design']}, with seed {report['seed']}. Intervals are at 95% {family}."
         ),
         (
             "A part is needed if its interval is above zero, removable if it is below the"
@@ -52,11 +48,7 @@ def method_section(report: Row, origin: Row) -> Section:
             " causes."
         ),
         *([" ".join(describe_reading(report["reading"]))] if report["reading"] else []),
-        (
-            "Made with"
-            f" {', '.join(f'{name} {version}' for name, version in origin['versions'].items())}."
-            " 'ablative verify' checks this folder."
-        ),
+        f"Made with {versions}. 'ablative verify' checks this folder.",
     ]
     inputs = text_rows(
         *([entry["path"].rpartition("/")[2], entry["sha256"]] for entry in origin["inputs"])

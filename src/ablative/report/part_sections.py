@@ -1,6 +1,7 @@
 """The sections about features, groups and stages."""
 
 from ablative.errors import listing
+from ablative.figures import number
 from ablative.report.blocks import (
     Box,
     Cell,
@@ -10,7 +11,7 @@ from ablative.report.blocks import (
     interval_cell,
     verdict_cell,
 )
-from ablative.report.wording import Row, duration, file_size, metric_name, number, spread_of
+from ablative.report.wording import Row, duration, file_size, metric_name, spread_of
 
 KINDS = {
     "features": {"feature"},
@@ -23,6 +24,10 @@ MOST_WITH_FOLDS = 500  # further down a table, the deltas by fold are only in su
 def rows_of(report: Row, name: str) -> list[Row]:
     rows = [row for row in report["variants"] if row["kind"] in KINDS[name]]
     return sorted(rows, key=lambda row: -row.get("delta", float("-inf")))
+
+
+def branch_names(report: Row) -> set[str]:
+    return {stage["name"] for stage in report["stages"] if stage["is_branch"]}
 
 
 def remarks(row: Row) -> str:
@@ -55,7 +60,8 @@ def part_sections(report: Row) -> list[Section]:
             "Stages and members",
             (
                 "Each is passed over, left out of its ensemble or replaced, and the model is"
-                " retrained."
+                " retrained. A stage that is passed over hands its input on unchanged, so a"
+                " ColumnTransformer's branch still gives the model its raw columns."
             ),
         ),
     }

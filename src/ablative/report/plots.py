@@ -178,7 +178,7 @@ def _sizes(report: Row) -> Figure:
     steps = [step for step in report["sizes"]["steps"] if "delta" in step]
     drawn, axes = new_axes(3.6)
     rows, full = [step["rows"] for step in steps], report["baseline"][report["metric"]]
-    for key, style, colour, label in (
+    for key, line, colour, label in (
         ("error", "o-", BLUE, "test"),
         ("train_error", "s--", ORANGE, "training"),
     ):
@@ -186,7 +186,7 @@ def _sizes(report: Row) -> Figure:
             rows,
             [step[key] for step in steps],
             _bars(steps, key),
-            fmt=style,
+            fmt=line,
             color=colour,
             label=label,
         )

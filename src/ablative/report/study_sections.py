@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ablative.errors import listing
+from ablative.figures import number
 from ablative.report import headline
 from ablative.report.blocks import Cell, Section, Table, combined_cell, text_rows, verdict_cell
 from ablative.report.wording import (
@@ -10,7 +11,6 @@ from ablative.report.wording import (
     duration,
     file_size,
     metric_name,
-    number,
     spread_of,
     with_interval,
 )
@@ -52,12 +52,9 @@ def simplify_section(report: Row) -> Section:
     )
     paragraphs = [headline.simplified(report)]
     if simple["removed"]:
+        kept = listing(simple["features"], 60) or "no feature, so this is the mean model"
         paragraphs += [
-            (
-                "Kept:"
-                f" {listing(simple['features'], 60) or 'no feature, so this is the mean model'}."
-                f" Removed: {listing(simple['removed'], 60)}."
-            ),
+            f"Kept: {kept}. Removed: {listing(simple['removed'], 60)}.",
             (
                 "The search ran on each split's training rows alone, and its choices were scored on"
                 " that split's test rows. The model in simplified/ comes from one more search. The"

@@ -1,7 +1,8 @@
 """Numbers and names as a reader sees them."""
 
-import math
 from typing import Any
+
+from ablative.figures import number
 
 Row = dict[str, Any]
 METRIC_NAMES = {
@@ -33,25 +34,6 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
 
 
-def number(value: float | None, spread: float = 0.0, *, signed: bool = False) -> str:
-    """Rounded to two digits of `spread`, an interval's width; or else to three of its own."""
-    if value is None:
-        return ""
-    if value == 0:
-        return "0"
-    places = (
-        1 - math.floor(math.log10(spread)) if spread > 0 else 2 - math.floor(math.log10(abs(value)))
-    )
-    sign = "+" if signed else ""
-    if places > 7 or abs(value) >= 1e12:
-        text = f"{value:{sign}.3g}"
-    elif rounded := round(value, places):
-        text = f"{rounded:{sign},.{max(places, 0)}f}"
-    else:
-        text = f"{0:.{max(places, 0)}f}"
-    return text.replace("-", "−", 1) if text.startswith("-") else text
-
-
 def spread_of(row: Row, key: str = "delta") -> float:
     return (
         float(row[f"{key}_high"] - row[f"{key}_low"]) if row.get(f"{key}_low") is not None else 0.0
@@ -66,10 +48,15 @@ def interval(row: Row, key: str = "delta") -> str:
     if row.get(f"{key}_low") is None:
         return ""
     ends = (
-        number(row[f"{key}_{end}"], spread_of(row, key), signed="error" not in key)
-        for end in ("low", "high")
+        number(end, _keeping_its_sign(end, spread_of(row, key)), signed="error" not in key)
+        for end in (row[f"{key}_low"], row[f"{key}_high"])
     )
     return " to ".join(ends)
+
+
+def _keeping_its_sign(end: float, spread: float) -> float:
+    """Verdicts turn on which side of zero an end is, so it may not be rounded to zero."""
+    return min(spread, 10 * abs(end))
 
 
 def with_interval(row: Row, key: str = "delta") -> str:
