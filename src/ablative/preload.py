@@ -4,6 +4,7 @@ A job stays Snakemake's own process: it waits for its fork, and ends with the sa
 job is killed, so is the fork. The standard fork server serves only its parent's calls.
 """
 
+import atexit
 import gc
 import importlib
 import os
@@ -75,7 +76,7 @@ def load(name: str) -> ModuleType:
 
 
 def _serve(listener: socket.socket) -> Call:
-    """Returns only in a fork, which can then end as any script does, with its exit handlers."""
+    """Returns only in a fork, which then ends with its exit handlers, as a script does."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     load(FITTING)
     forks: dict[Connection, int] = {}
@@ -111,11 +112,28 @@ def _accept(listener: socket.socket) -> Connection:
         return Connection(peer.detach())
 
 
-if __name__ == "__main__":
-    with socket.socket(fileno=int(sys.argv[1])) as listening:
-        work, folder, environment = _serve(listening)
+def _main(listener: socket.socket) -> None:
+    def exit_at_once() -> None:
+        """The last exit handler to run. Tearing the libraries down would take longer than a job."""
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+
+    status = 1
+    atexit.register(exit_at_once)
+    with listener:
+        work, folder, environment = _serve(listener)
     os.dup2(os.open(os.devnull, os.O_RDONLY), STARTER)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    work()
+    try:
+        work()
+        status = 0
+    except SystemExit as end:
+        status = end.code if isinstance(end.code, int) and end.code else 1
+        raise
+
+
+if __name__ == "__main__":
+    _main(socket.socket(fileno=int(sys.argv[1])))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ablative.analyses.plan import Plan
 from ablative.arrays import Array
-from ablative.data.splits import Design, inner_design
+from ablative.data.splits import FOLDS, Design, inner_design
 from ablative.engine.engine import Engine
 from ablative.engine.study import Study
 
@@ -37,4 +37,4 @@ def nested(engine: Engine, search: Search[Outcome], plan: Plan) -> tuple[list[Ou
 
 
 def _run_one(search: Search[Outcome], plan: Plan, engine: Engine, rows: Array) -> Outcome:
-    return search(engine.for_search(), rows, plan)
+    return search(engine.for_search(FOLDS), rows, plan)

@@ -60,14 +60,14 @@ def try_joint_removal(table: Contributions, plan: Plan) -> list[Row]:
         else "breaks the model"
     )
     names = [part.name for part in keep]
-    message = f"{len(parts)} parts can each go alone, but removing all of them {loss}."
+    message = f"{len(parts):,} parts can each go alone, but removing all of them {loss}."
     return [finding("not-removable-together", names, message, f"Keep {listing(names, 20)}.")]
 
 
 def _parts_to_keep(table: Contributions, parts: list[Part]) -> list[Part]:
     board = table.board
     quick = sum(r["compute_seconds"] for r in table.resources) / len(table.resources) < QUICK_FIT
-    engine = board.engine.for_search() if quick else board.engine
+    engine = board.engine.for_search(len(board.splits)) if quick else board.engine
 
     def within_tolerance(removed: list[Part]) -> bool:
         variant = H0.plus(*(part.variant for part in removed))
@@ -77,9 +77,11 @@ def _parts_to_keep(table: Contributions, parts: list[Part]) -> list[Part]:
             predictions is not None and board.scorer.compare(predictions).delta <= board.tolerance
         )
 
-    # Covered features come last, so that the others are taken in a few large blocks.
-    order = sorted(
-        parts, key=lambda part: ("covered_by" in table.row(part), table.row(part)["delta"])
-    )
-    removable = set(take_greedily(order, within_tolerance))
+    def turn(part: Part) -> tuple[bool, bool, float]:
+        # Once a stage is gone, every later test is a refit. Covered features wait too, so that
+        # the others are taken in a few large blocks.
+        row = table.row(part)
+        return part.kind == "stage", "covered_by" in row, row["delta"]
+
+    removable = set(take_greedily(sorted(parts, key=turn), within_tolerance))
     return [part for part in parts if part not in removable]

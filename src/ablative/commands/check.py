@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import joblib
-import psutil
 from threadpoolctl import threadpool_limits
 
 from ablative.analyses.analysis import decide_seeds
@@ -15,7 +14,7 @@ from ablative.analyses.table_findings import table_findings
 from ablative.config.load import load_config
 from ablative.data.reading import describe_reading
 from ablative.engine.engine import Engine
-from ablative.engine.resources import worker_bytes
+from ablative.engine.resources import resident_bytes, worker_bytes
 from ablative.engine.store import Store
 from ablative.errors import listing
 from ablative.folder import ResultsFolder
@@ -55,9 +54,7 @@ def check_study(file: Path) -> None:
         START_UP_SECONDS
         + (splits * seconds + sum(load.seconds for load in loads.values())) / engine.workers
     )
-    memory = study.table_bytes + engine.workers * (
-        psutil.Process().memory_info().rss + worker_bytes(study)
-    )
+    memory = study.table_bytes + engine.workers * (resident_bytes() + worker_bytes(study))
     say(
         f"Estimated time: {duration(total)} on {counted(engine.workers, 'core')}, or less with"
         f" shortcuts. Estimated memory: {file_size(memory)}."

@@ -14,7 +14,7 @@ from ablative.arrays import Array
 from ablative.data.splits import Split
 from ablative.engine.failures import failure_message
 from ablative.engine.pool import map_tasks
-from ablative.engine.resources import affordable_workers, trainers_kept
+from ablative.engine.resources import SEARCH_MEMORY, affordable_workers, resident_bytes
 from ablative.engine.shortcuts import SLACK, has_shortcut
 from ablative.engine.store import Store, record_key
 from ablative.engine.study import Study
@@ -52,17 +52,17 @@ class Engine:
         self.plain = not (study.options.shortcuts and has_shortcut(study.estimator))
         self.checked: set[str] = set()  # shortcuts that have agreed with a refit
         self._trainers: dict[bytes, Trainer] = {}
-        self._trainers_kept = 1
+        self._trainers_kept, self._memory_ceiling = 1, 0
         self._unreported, self._reported_at = 0, 0.0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_trainers": {}}
 
-    def for_search(self) -> "Engine":
-        """A single-core engine that keeps its splits' shared work between many small requests."""
+    def for_search(self, splits: int) -> "Engine":
+        """A single-core engine that keeps some splits' shared work between many small requests."""
         engine = copy.copy(self)
         engine.workers, engine.checked = 1, set(self.checked)
-        engine._trainers_kept = trainers_kept(self.study)
+        engine._trainers_kept, engine._memory_ceiling = splits, resident_bytes() + SEARCH_MEMORY
         return engine
 
     def map(
@@ -154,7 +154,10 @@ class Engine:
 
     def _train(self, split: Split, variant: Variant, plain: bool) -> Fit:
         if split.digest not in self._trainers:
-            while len(self._trainers) >= self._trainers_kept:
+            while self._trainers and (
+                len(self._trainers) >= self._trainers_kept
+                or resident_bytes() > self._memory_ceiling
+            ):
                 self._trainers.pop(next(iter(self._trainers))).forget()
             revisited = any(split.digest == own.digest for own in self.study.design.splits)
             self._trainers[split.digest] = Trainer(

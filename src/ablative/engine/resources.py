@@ -27,5 +27,5 @@ def affordable_workers(study: Study, cores: int) -> int:
     return max(1, min(cores // study.options.threads, int(fitting)))
 
 
-def trainers_kept(study: Study) -> int:
-    return max(1, min(5, SEARCH_MEMORY // worker_bytes(study)))
+def resident_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)

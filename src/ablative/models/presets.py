@@ -102,9 +102,9 @@ def preparation(
     blanks = bool(derived) or any(X[name].hasnans for name in columns["numbers"])
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     for_blanks = ("zero_if_empty", ZeroIfEmpty()) if raw else ("impute", imputer)
-    one_hot = preprocessing.OneHotEncoder(
-        handle_unknown="ignore", max_categories=MANY_CATEGORIES + 1, sparse_output=False
-    )
+    one_hot = preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    if any(X[name].nunique() > MANY_CATEGORIES for name in columns["categories"]):
+        one_hot.max_categories = MANY_CATEGORIES + 1  # only at need: counting triples its time
     means = preprocessing.TargetEncoder(target_type=target_type, cv=KFold(5, shuffle=True))
 
     def scaled(*steps: tuple[str, Estimator]) -> Estimator:

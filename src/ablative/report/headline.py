@@ -81,7 +81,7 @@ def _can_go(report: Row, parts: list[Row]) -> str:
     saved = sum(row.get("cost", 0) for row in going)
     if keep:
         text = f"{_names(going)}, provided that you keep {_names(keep)}."
-        text += " That set was chosen on the same rows."
+        text += " That set was chosen on the rows that score it, so it is not confirmed."
     elif joint:
         text = f"{_names(going)}. Without all of them the error changes by {with_interval(joint)}"
         text += (
