@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ablative.config.load import load_config
 from ablative.config.schema import Config
 from ablative.data.table import read_dataset
 from ablative.errors import InputError
@@ -102,6 +103,8 @@ def test_aligned_text_and_stray_spaces(tmp_path):
         (["12.5%", "−1%"], {}, [0.125, -0.01]),
         (["-200", "5"], {"missing": [-200]}, [np.nan, 5]),
         (["-200,0", "5,5"], {"missing": [-200]}, [np.nan, 5.5]),
+        (["-999,9", "5,5"], {"missing": ["-999,9"]}, [np.nan, 5.5]),
+        (["caf\xe9", "cafe\u0301"], {}, ["café", "café"]),
         (["TRUE", "false"], {}, [True, False]),
         (["1", "2"], {"categorical": ["x"]}, ["1", "2"]),
         (
@@ -131,7 +134,15 @@ ROWS = "".join(f"{n}.5,{n}\n" for n in range(300))
         ("x,x,price\n1,2,3\n4,5,6\n", "more than one column called 'x'"),
         ('x,price\n"1,234",1\n"2,345",2\n', "'1,234' could hold.*data.decimal"),
         ("x,price\n03/04/2020,1\n05/04/2020,2\n", "'03/04/2020' could have.*data.date_format"),
-        ('price,x\n1,a\n2,"b\n3,c\n4,d\n', "never closed"),
+        ('price,x\n1,a\n2,"b\n3,c\n4,d\n', "row 3: .* never closed"),
+        ('price,x\n1,a\n2,"b\n3,c\n4,d', "row 3: .* never closed"),
+        (f'x,price\n{ROWS}"b,1\nc,2\n"d e",3\nf,4\n', "row 302: .* never closed"),
+        (f'price,x\n{ROWS}1,"b\n2,c\n3,"d e"\n4,f\n', "row 302: .* never closed"),
+        ("x,price\n1,10,5\n2,20,25\n3,30,75\n", "row 2: 3 cells"),
+        ("x\tprice\n1.5\t10\t5\n2.5\t20\t25\n", "row 2: 3 cells"),
+        ("x,price\n1,10,\n2,20,see note\n3,30,\n", "row 3: 3 cells"),
+        ("x,price\nA,1\nB,2\nTotal,3\nSource: survey,\n", "row 4: 'Total'"),
+        ("x,price\nu,k\nv,l\nx,price\nu,k\n", "row 4: the header is repeated"),
         ("x,prize\n1,2\n3,4\n", "no column 'price'. Did you mean 'prize'"),
         (f"x,price\na\0b,1\n{ROWS}", "NUL"),
         ("x,price\n", "no rows"),
@@ -202,3 +213,52 @@ def test_counts_keep_their_meaning_far_down_the_file(tmp_path):
     assert read_text(tmp_path, counts + "1.000;2\n", thousands=".").x.iloc[-1] == 1000
     long_codes = read_text(tmp_path, f"{counts}{2**53 + 1};2\n;3\n").x
     assert long_codes.iloc[-2] == str(2**53 + 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('"x","price"\n"a",5,1\n"b",6,2\n', [5, 6]),  # R's row names
+        ("x\tprice\ngene1\t5\t1\ngene2\t6\t2\n", [5, 6]),
+        ("x\trate\tprice\n1.234\t5,5%\t1\n950\t7,25%\t2\n", [1234, 950]),
+        ("x\tb\tprice\n" + "1.234\t5\t1\n" * 600 + "950\t7,25\t2\n", [1234, 950]),
+        ("x,price\n1.234,1\n9.500,2\n", [1.234, 9.5]),
+        ('x,price\n"two\nlines",1\n"a ""b""",2\n', ["two\nlines", 'a "b"']),
+        ("x,price\n'Heroes',1\n" + "b,2\n" * 99 + "'Til,3\nc,4\nDon't,5\n", ["'Til", "c", "Don't"]),
+        ("x,price\n'a,b',1\n'c',2\n'd,e',3\n", ["a,b", "c", "d,e"]),
+        ("x,price\n007,1\n" + "".join(f"{n},1\n" for n in range(30)), [28, 29]),
+        ("x,price,,,\n1,2,note,more,yet more\n3,4,,,\n", [1, 3]),
+    ],
+    ids=range(10),
+)
+def test_guesses_change_no_cell(tmp_path, text, expected):
+    assert read_text(tmp_path, text).x.tolist()[-len(expected) :] == expected
+
+
+def test_a_currency_sign_alone_does_not_show_an_encoding(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text(
+        "id,x,price\n" + "".join(f"{n},£{n}.99,£{n}.50\n" for n in range(300)), "cp1252"
+    )
+    with pytest.raises(InputError, match=r"Set data\.encoding"):
+        read(path)
+    assert read(path, encoding="cp1252").x[1] == 1.99
+
+
+def test_a_test_table_has_its_own_decimal_mark(tmp_path):
+    train, test = "x,price\n0.5,1\n1.5,2\n", tmp_path / "test.csv"
+    test.write_text("x;price\n1,234;1\n2,345;2\n")
+    with pytest.raises(InputError, match=r"test\.csv, row 2.*could hold"):
+        read_text(tmp_path, train, test_path=test)
+    test.write_text("x;price\n1,234;1,5\n2,345;2\n")
+    assert read_text(tmp_path, train, test_path=test).x.tolist() == [0.5, 1.5, 1.234, 2.345]
+
+
+def test_codes_keep_their_zeros_as_classes_and_in_the_config(tmp_path):
+    (tmp_path / "t.csv").write_text("007,x,y\n1,099,01\n2,012,010\n3,013,10\n")
+    (config := tmp_path / "c.yaml").write_text(
+        "{data: {path: t.csv, missing: [099]}, target: y, task: classification, ignore: [007]}"
+    )
+    dataset = read_dataset(load_config(config))
+    assert dataset.targets.y.tolist() == ["01", "010", "10"]
+    assert dataset.features.isna().to_dict("list") == {"x": [True, False, False]}

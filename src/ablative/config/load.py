@@ -1,6 +1,7 @@
 """From a YAML file to a validated config with absolute paths."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import ScalarNode
 
 from ablative.config.schema import Config
 from ablative.config.section import Section
@@ -18,11 +20,15 @@ S = TypeVar("S", bound=Section)
 MAX_CONFIG_BYTES = 5_000_000
 
 
-class _DatesStayText(SafeConstructor):
-    """A column may be called 2024-01-31."""
+class _NamesStayText(SafeConstructor):
+    """A column may be called 2024-01-31, and a code 007."""
+
+    def integer_or_code(self, node: ScalarNode) -> Any:
+        return node.value if re.fullmatch("0[0-9]+", node.value) else self.construct_yaml_int(node)
 
 
-_DatesStayText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_NamesStayText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_NamesStayText.add_constructor("tag:yaml.org,2002:int", _NamesStayText.integer_or_code)
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -68,7 +74,7 @@ def model_file(source: str) -> Path | None:
 
 def _read_yaml(path: Path) -> Any:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _DatesStayText
+    yaml.Constructor = _NamesStayText
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from ablative.config.model import EstimatorSpec, ModelSpec
 from ablative.config.section import Names, Section, as_list
@@ -13,9 +13,9 @@ Metric = Literal["rms", "mae", "log_loss", "error_rate"]
 Cell = str | bool | int | float
 
 
-def _valid_tolerance(value: str | float) -> str | float:
+def _valid_tolerance(value: Any) -> str | float:
     try:
-        number = float(value.strip().removesuffix("%") if isinstance(value, str) else value)
+        number = float(str(value).strip().removesuffix("%"))
     except ValueError:
         number = math.nan
     if not 0 <= number < math.inf:
@@ -153,7 +153,7 @@ class Options(Section):
     """Seeds the splits, and every `random_state` that the model leaves unset."""
     metric: Metric = "rms"
     """The error that deltas and verdicts are about."""
-    tolerance: Annotated[str | float, AfterValidator(_valid_tolerance)] = "1%"
+    tolerance: Annotated[str | float, BeforeValidator(_valid_tolerance)] = "1%"
     """The loss that does not matter: a share of H0's error, or a number in the metric's units."""
     familywise: bool = False
     """Widen the intervals so that all of them hold at once."""

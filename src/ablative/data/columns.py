@@ -19,9 +19,8 @@ class ColumnTyper:
     def __init__(self, grid: Grid, spec: DataSpec) -> None:
         self.grid, self.spec = grid, spec
         self._missing_texts = [str(value).strip() for value in spec.missing]
-        self._missing_numbers = pd.to_numeric(
-            pd.Series(self._missing_texts), errors="coerce"
-        ).dropna()
+        dotted = [text.replace(grid.how.get("decimal", "."), ".") for text in self._missing_texts]
+        self._missing_numbers = pd.to_numeric(pd.Series(dotted), errors="coerce").dropna()
 
     def as_labels(self, column: pd.Series) -> pd.Series:
         if not is_text(column):
@@ -60,8 +59,8 @@ class ColumnTyper:
             parsed = self._dates(column, values, counts)
         if parsed is None:
             parsed = self._numbers(column, values, counts, quantity)
-        if parsed is None:
-            return column
+        if parsed is None:  # macOS may spell an accent as a character of its own
+            return column if values.str.isascii().all() else column.str.normalize("NFC")
         typed = parsed.reindex(column.factorize()[0]).set_axis(column.index).rename(column.name)
         return typed.astype(float) if pd.api.types.is_object_dtype(typed) else typed
 
@@ -86,12 +85,8 @@ class ColumnTyper:
     ) -> pd.Series | None:
         if not values.str.contains("[0-9]").any():
             return None
-        if (
-            not quantity
-            and values.str.fullmatch(LEADING_ZERO).any()
-            and not values.str.contains("[.,]").any()
-        ):
-            return None  # codes, such as postcodes
+        if not quantity and _are_codes(values):
+            return None
         stated = numbers.stated_decimal(self.spec)
         found = {m: numbers.parse_numbers(values, m, self.spec.thousands) for m in stated or ".,"}
         most = max(reading.count() for reading in found.values())
@@ -108,8 +103,9 @@ class ColumnTyper:
 
     @cached_property
     def _marks_shown(self) -> set[str]:
-        texts = (column.dropna()[:500] for _, column in self.grid.cells.items() if is_text(column))
-        return numbers.marks_shown(texts) | set(self.grid.how.get("decimal", ""))
+        texts = (column.dropna() for _, column in self.grid.cells.items() if is_text(column))
+        samples = ([*text[:500], *text[text.str.contains("[.,]")][:100]] for text in texts)
+        return numbers.marks_shown(samples) | set(self.grid.how.get("decimal", ""))
 
     def _settle_mark(self, column: pd.Series, value: str) -> str:
         if len(self._marks_shown) == 1:
@@ -143,6 +139,13 @@ class ColumnTyper:
     def _error(self, column: pd.Series, value: object, problem: str) -> InputError:
         path, row = self.grid.place((column == value).idxmax())
         return InputError(f"{path}, row {row}, column '{column.name}': '{value}' {problem}.")
+
+
+def _are_codes(values: pd.Series) -> bool:
+    """Such as postcodes. One padded value among numbers of any width is only a number."""
+    padded = values.str.fullmatch(LEADING_ZERO).sum()
+    enough = 1 if values.str.len().nunique() == 1 or len(values) < 20 else 2
+    return bool(padded >= enough and not values.str.contains("[.,]").any())
 
 
 def _plain_integers(column: pd.Series) -> pd.Series | None:

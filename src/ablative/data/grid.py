@@ -17,6 +17,7 @@ from ablative.data.names import folded
 from ablative.errors import InputError, listing
 
 HEAD_ROWS = 200  # how far down the header may be
+FOOTER_ROWS = 5
 UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 
@@ -62,7 +63,8 @@ def find_header(
     if spec.header is True:
         widest = max(filled.values())
         wide = [position for position, count in filled.items() if count > widest / 2]
-        position = next((p for p in wide if holds_targets(rows[p], targets)), wide[0])
+        narrow = [position for position, count in filled.items() if count > 1]
+        position = next((p for p in wide + narrow if holds_targets(rows[p], targets)), wide[0])
     elif not 0 <= (position := spec.skip_rows + spec.header) < len(rows):
         raise InputError(f"data.header: {spec.path} has no row {spec.header}. Count from 0.")
     check_shape(columns=len(rows[position]))
@@ -99,6 +101,7 @@ def make_grid(path: Path, cells: pd.DataFrame, header: Sequence[str], how: dict[
     named = pd.DataFrame(columns, copy=False)
     named = named if used.all() else named[used]
     _refuse_summary_row(path, named)
+    _refuse_second_header(path, named)
     return Grid(path, named, how, left_out)
 
 
@@ -119,9 +122,18 @@ def _labels_rows(column: pd.Series, title: str) -> bool:
 
 
 def _refuse_summary_row(path: Path, cells: pd.DataFrame) -> None:
-    name, label = next(iter(cells.iloc[-1].dropna().items()))
-    if SUMMARY_LABEL.fullmatch(folded(label)) and (cells[name] == label).sum() == 1:
-        raise InputError(
-            f"{path}, row {cells.index[-1]}: '{label}' in column '{name}' looks like a summary "
-            "of the rows above. Delete that row."
-        )
+    for row, values in cells[-FOOTER_ROWS:].iterrows():
+        name, label = next(iter(values.dropna().items()))
+        if SUMMARY_LABEL.fullmatch(folded(label)) and (cells[name] == label).sum() == 1:
+            raise InputError(
+                f"{path}, row {row}: '{label}' in column '{name}' looks like a summary "
+                "of the rows above. Delete that row."
+            )
+
+
+def _refuse_second_header(path: Path, cells: pd.DataFrame) -> None:
+    """Left by joining files end to end."""
+    for name in cells:
+        if not is_text(cells[name]) or (cells := cells[cells[name] == name]).empty:
+            return
+    raise InputError(f"{path}, row {cells.index[0]}: the header is repeated. Delete that row.")

@@ -14,6 +14,7 @@ MARKERS = (
 INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 CURRENCY = r"^([+-]?)[$€£¥₹] ?| ?[$€£¥₹]$"
 SPACES = "[\u00a0\u202f\u2009]"
+DECORATED = re.compile(r"[^\w.,]*([\d.,]+)(?:[eE][+-]?\d+)?[^\w.,]*")
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -48,12 +49,12 @@ def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
     shown = set()
     for column in columns:
         cells = [cell.strip() for cell in column]
-        digits = [cell for cell in cells if re.fullmatch(r"[+-]?[\d.,]+", cell)]
+        digits = [found[1] for found in map(DECORATED.fullmatch, cells) if found]
         if 2 * len(digits) < sum(map(bool, cells)):
             continue
         for mark, other in OTHER_MARK.items():
             telling = re.compile(
-                rf"[+-]?(\d*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+"
+                rf"(\d*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+"
                 rf"|\d+([{other}]\d{{3}})+([{mark}]\d+|[{other}]\d{{3}}))"
             )
             if any(map(telling.fullmatch, digits)):
@@ -65,15 +66,13 @@ def stated_decimal(spec: DataSpec) -> str | None:
     return spec.decimal or OTHER_MARK.get(spec.thousands or "")
 
 
-def plain_decimals(
-    columns: Sequence[Sequence[str]], spec: DataSpec, sep: str
-) -> tuple[str, set[int]]:
+def plain_decimals(columns: Sequence[Sequence[str]], spec: DataSpec) -> tuple[str, set[int]]:
     """A sample's decimal mark, and its columns of plain decimals, which need no closer look."""
     stated = stated_decimal(spec)
     marks = {stated} if stated else marks_shown(column[:50] for column in columns[:200])
-    if len(marks) > 1 or (not marks and sep == ";"):
+    if len(marks) != 1:
         return ".", set()
-    mark = marks.pop() if marks else "."
+    mark = marks.pop()
     number = rf"-?(0|[1-9]\d*)([{mark}]\d+)?([eE][+-]?\d+)?"
     plain = re.compile("|".join([number, " ?", *map(re.escape, MARKERS)]))
     return mark, {

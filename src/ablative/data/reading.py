@@ -8,7 +8,7 @@ from ablative.errors import listing
 def describe_reading(reading: dict[str, Any]) -> list[str]:
     settings = [
         f"{key} {reading[key]!r}"
-        for key in ("encoding", "sep", "decimal", "sheet", "header_row")
+        for key in ("encoding", "sep", "quotechar", "escapechar", "decimal", "sheet", "header_row")
         if key in reading
     ]
     lines = [f"Read {reading['rows']:,} rows ({', '.join([reading['format'], *settings])})."]

@@ -40,7 +40,8 @@ def read_dataset(config: Config) -> Dataset:
         as_labels = column.name in labels
         return typer.as_labels(column) if as_labels else typer.typed(column, quantity=quantity)
 
-    y = pd.concat([_target_column(typed(grid.cells[name], True)) for name in targets], axis=1)
+    amounts = config.task != "classification"
+    y = pd.concat([_target_column(typed(grid.cells[name], amounts)) for name in targets], axis=1)
     kept = y.notna().all(axis=1).to_numpy()
     if not kept.any():
         raise InputError(f"target: {listing(targets)} has no values in {grid.path}.")
@@ -116,12 +117,19 @@ def _appended(train: Grid, test: Grid, config: Config) -> Grid:
     names, ignored = _known(test), {folded(name) for name in config.ignore}
     wanted = {folded(name) for name in config.features or train.cells.columns} - ignored
     wanted |= {folded(name) for name in config.target}
+    alike = all(train.how.get(key) == test.how.get(key) for key in ("format", "sep"))
+    typers = [ColumnTyper(grid, config.data) for grid in (train, test)]
+    labels = {folded(name) for name in config.data.categorical}
     columns = {}
     for name, column in train.cells.items():
         needed = folded(name) in wanted or names.matches(name)
         later = test.cells.get(names.find(name, "data.test_path")) if needed else None
         if later is None:
             later = pd.Series(index=test.cells.index, dtype="str" if is_text(column) else float)
+        if not alike and folded(name) in wanted - labels:
+            # One file's decimal mark says nothing of the other's.
+            own = typers[0].typed(column), typers[1].typed(later)
+            column, later = own if all(c.dtype.kind in "iuf" for c in own) else (column, later)
         if is_text(column) != is_text(later):
             column, later = _as_text(column, train), _as_text(later, test)
         columns[name] = pd.concat([column, later.set_axis(-later.index)])
