@@ -19,6 +19,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
 import ablative
+from ablative.stats import DISPENSABLE
 
 ROWS, FRESH_ROWS, GROUP_SIZE = 500, 4_000, 20
 TESTED = {"null": 1, "edge": 2, "useful": 3}  # column 0 is always there
@@ -142,9 +143,9 @@ def measure(setting, runs, truth_runs):
     return truth["edge"], {
         "coverage": covered.min(),
         "false needed": (verdicts["null"] == "needed").sum(),
-        "false removable": verdicts["edge"].isin(["removable", "harmful", "no-effect"]).sum(),
+        "false removable": verdicts["edge"].isin(DISPENSABLE).sum(),
         "finds useful": (verdicts["useful"] == "needed").sum(),
-        "clears null": verdicts["null"].isin(["removable", "harmful", "no-effect"]).sum(),
+        "clears null": verdicts["null"].isin(DISPENSABLE).sum(),
     }
 
 

@@ -250,3 +250,21 @@ def test_generated_files_are_current():
     jsonschema.validate(example, json.loads(schema))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(example | {"split": {"fold": 3}}, json.loads(schema))
+
+
+def test_reordered_categories_are_another_table(tmp_path):
+    _, y = linear_table()
+    grades = pd.qcut(y, 3, labels=["low", "mid", "high"])
+    (tmp_path / "model.py").write_text(
+        "from sklearn import linear_model, pipeline, preprocessing\n"
+        "codes = preprocessing.FunctionTransformer(lambda X: X.grade.cat.codes.to_frame())\n"
+        "model = pipeline.make_pipeline(codes, linear_model.Ridge())"
+    )
+
+    def rms(order):
+        table = pd.DataFrame({"grade": grades.cat.reorder_categories(order), "y": y})
+        table.to_parquet(tmp_path / "t.parquet")
+        config = write_study(tmp_path, data="t.parquet", model="model.py:model")
+        return analyse_config(config)["baseline"]["rms"]
+
+    assert rms(["high", "low", "mid"]) > 1.5 * rms(["low", "mid", "high"])

@@ -7,6 +7,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -117,3 +118,30 @@ def test_stages_and_members_go_and_a_masked_model_is_delivered(tmp_path):
     np.testing.assert_allclose(
         predicted, Ridge().fit(X[["u0", "u1"]], y).predict(X[["u0", "u1"]]), atol=1e-6
     )
+
+
+def test_simplify_keeps_a_feature_that_is_too_rare_to_test():
+    X, y = linear_table(3000)
+    simple = ablative.simplify(Ridge(), X.assign(flag=np.arange(3000) % 400 == 0, one=1), y, cv=2)
+    assert simple.features == ["u0", "u1", "flag"]
+
+
+def test_a_choice_that_no_fold_made_is_not_confirmed():
+    untested = [
+        simple
+        for seed in range(12)
+        for simple in [
+            ablative.simplify(Ridge(), *linear_table(120, 2, 1, seed), cv=KFold(3), n_jobs=1)
+        ]
+        if simple.removed and simple.delta == 0
+    ]
+    assert {simple.verdict for simple in untested} == {"inconclusive"}
+
+
+def test_finding_the_parts_to_keep_prepares_each_split_once(monkeypatch):
+    fit, fits = StandardScaler.fit, []
+    monkeypatch.setattr(StandardScaler, "fit", lambda *given: fits.append(1) or fit(*given))
+    model = Pipeline([("scale", StandardScaler()), ("model", Ridge())])
+    result = ablative.ablate(model, *twin_table(), stages=False, n_jobs=1)
+    assert "not-removable-together" in codes(result)
+    assert len(fits) < 4 * 15  # splits: for the drops, the joint variant and the search

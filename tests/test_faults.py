@@ -25,7 +25,7 @@ from tests.support import (
     write_study,
 )
 
-# Counts its fits, and misbehaves as the file `trouble` says once `after` fits are done.
+# Counts its fits, and misbehaves as the variable TROUBLE says once `after` fits are done.
 MODEL = """
 import os, resource, signal, time
 from pathlib import Path

@@ -5,6 +5,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import ablative
@@ -73,3 +74,27 @@ def test_a_leak_that_the_model_leaves_out_voids_nothing():
 
     assert not voids(["u0", "u1"])
     assert voids(["u0", "u1", "copy"])
+
+
+def leak(model, X, y, **options):
+    result = ablative.ablate(model, X, y, cv=2, features=False, n_jobs=1, **options)
+    return next(f for f in result.findings if f["code"] == "target-leak")
+
+
+def test_a_leak_voids_once_any_variant_reads_it():
+    X, y = linear_table()
+    X = X.assign(copy=y)
+    hidden = make_pipeline(FunctionTransformer(lambda rows: rows.drop(columns="copy")), Ridge())
+    assert not leak(hidden, X, y, stages=False)["voids"]
+    assert leak(hidden, X, y)["voids"]
+    picked = make_pipeline(ColumnTransformer([("used", "passthrough", ["u0"])]), Ridge())
+    assert leak(picked, X, y, replace={"all": ("columntransformer", FunctionTransformer())})[
+        "voids"
+    ]
+
+
+def test_an_unread_copy_does_not_hide_a_sum():
+    X, y = linear_table()
+    model = make_pipeline(ColumnTransformer([("used", "passthrough", ["n0", "rest"])]), Ridge(300))
+    found = leak(model, X.assign(copy=y, rest=y - X.n0), y, stages=False)
+    assert (set(found["parts"]), found["voids"]) == ({"copy", "n0", "rest"}, True)

@@ -163,7 +163,7 @@ def test_credit_twins(run):
 def test_ill_conditioned_tables_match_refits(model):
     longley, energy = (
         pd.read_csv(FOLDER / "longley.csv"),
-        pd.read_excel(FOLDER / "ENB2012_data.xlsx").dropna(),
+        pd.read_excel(FOLDER / "ENB2012_data.xlsx", engine="openpyxl").dropna(),
     )
     assert "least-squares" in shortcuts_used(model, longley.drop(columns="y"), longley.y)
     assert "least-squares" in shortcuts_used(model, energy.filter(like="X"), energy[["Y1", "Y2"]])

@@ -24,6 +24,7 @@ from ablative.config.schema import Options
 from ablative.engine.from_objects import study_from_objects
 from ablative.engine.shortcuts.least_squares import LeastSquaresNode
 from ablative.engine.shortcuts.node import Node
+from ablative.engine.shortcuts.pipelines import PipelineNode
 from ablative.engine.store import Store
 from ablative.engine.trainer import Trainer
 from ablative.engine.variant import H0, Variant
@@ -206,8 +207,9 @@ def test_shared_preprocessing_equals_refits(seed, encoder, scaler, indicator, sp
         [("num", numbers, ["empty", "a", "b", "c"]), ("cat", encoder, ["colour", "many"])],
         sparse_threshold=sparse_threshold,
     )
-    used = shortcuts_used(make_pipeline(prep, lm.Ridge()), X, y)
-    assert "shared-preprocessing" in used or sparse_threshold
+    used = shortcuts_used(make_pipeline(prep, lm.Ridge()), X, y)  # which holds each to a refit
+    if not sparse_threshold:  # otherwise every drop may flip the output's sparsity
+        assert "shared-preprocessing" in used
 
 
 def test_shortcuts_compose():
@@ -235,8 +237,19 @@ def test_a_wrong_shortcut_is_caught_and_discarded(monkeypatch, function):
     monkeypatch.setattr(LeastSquaresNode, "shortcut", lambda *arguments: right(*arguments) + 0.01)
     result = function(lm.Ridge(), X, y)
     assert "shortcut-mismatch" in codes(result)
-    assert set(result.resources.method) == {"refit"}
-    pd.testing.assert_frame_equal(result.contributions, expected.contributions)
+    if function is ablative.simplify:
+        assert (result.features, result.delta) == (expected.features, expected.delta)
+    else:
+        assert set(result.resources.method) == {"refit"}
+        pd.testing.assert_frame_equal(result.contributions, expected.contributions)
+
+
+def test_the_lassos_slack_hides_no_other_shortcuts_error(monkeypatch):
+    X, y = linear_table()
+    right = PipelineNode.shortcut
+    monkeypatch.setattr(PipelineNode, "shortcut", lambda *arguments: right(*arguments) + 0.01)
+    model = make_pipeline(pre.StandardScaler(), lm.Lasso(0.3))
+    assert "shortcut-mismatch" in codes(ablative.ablate(model, X.iloc[:, ::-1], y, cv=2))
 
 
 def test_resources_say_how_each_variant_was_computed():

@@ -97,7 +97,7 @@ def _serve(listener: socket.socket) -> Call:
                 job = _accept(listener)
                 call: Call = job.recv()
                 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                    forks[job] = os.fork()  # the only other threads are BLAS's, which allow it
+                    forks[job] = os.fork()  # BLAS's and Arrow's idle threads allow it
                 if not forks[job]:
                     return call
             load(PUBLISHING)
@@ -131,7 +131,7 @@ def _main(listener: socket.socket) -> None:
         work()
         status = 0
     except SystemExit as end:
-        status = end.code if isinstance(end.code, int) and end.code else 1
+        status = end.code if isinstance(end.code, int) else 1
         raise
 
 

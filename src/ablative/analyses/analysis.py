@@ -77,7 +77,6 @@ def _analyse(engine: Engine, plan: Plan) -> Analysis:
     study, options = engine.study, engine.study.options
     table, baseline = score_parts(engine, plan)
     board = table.board
-    findings = [unless_unread(board, found, baseline) for found in table_findings(study)]
     mark_covered(table, plan)
     not_together = try_joint_removal(table, plan) if options.ablate.redundancy else []
     simplified, model = simplify(board, plan) if options.simplify else (None, None)
@@ -88,6 +87,7 @@ def _analyse(engine: Engine, plan: Plan) -> Analysis:
         "compression": compress(board, plan) if options.compress else None,
         "simplified": simplified,
     }
+    findings = [unless_unread(board, found, baseline) for found in table_findings(study)]
     findings += [*model_findings(board, baseline, findings), *not_together]
     for part, cost in plan.costs.items():
         table.rows.get((part.kind, part.name), {})["cost"] = cost

@@ -18,8 +18,8 @@ from ablative.engine.engine import Engine, Work
 from ablative.engine.resources import has_cheap_drops
 from ablative.engine.study import Study
 from ablative.engine.variant import H0
+from ablative.stats import STAGE_KINDS
 
-STAGE_KINDS = {"stage", "member", "replacement"}
 SEARCHES: dict[str, Search[Any]] = {"simplify": simplify.search, "compress": compression.search}
 WORKS: dict[str, Callable[[Study, Plan], list[Work]]] = {
     "features": lambda study, plan: works_for(

@@ -168,7 +168,9 @@ def compress(board: Scoreboard, plan: Plan) -> Row:
         chosen.append((split.trained_on(kept.rows), H0))
         random.append((split.trained_on(drawn), H0))
     engine.compute(Work(split, [H0]) for split, _ in chosen + random)
-    row, _ = board.score(Series("compression", "chosen", chosen, Usage(fits_may_agree=True)))
+    untested = final.method != "all rows" and all(kept.method == "all rows" for kept in outer)
+    usage = Usage(fits_may_agree=True, differs_from_h0=untested)
+    row, _ = board.score(Series("compression", "chosen", chosen, usage))
     beside, _ = board.score(Series("compression", "random", random, Usage(fits_may_agree=True)))
     return row | {
         "rows": sorted(study.row_numbers[final.rows].tolist()),

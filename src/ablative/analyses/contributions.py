@@ -4,22 +4,24 @@ from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from ablative.analyses.association import as_numbers
-from ablative.analyses.scoreboard import Row, Scoreboard, Series, predictions_of
-from ablative.arrays import even_sample, take_rows
+from ablative.analyses.rarity import Rarity
+from ablative.analyses.scoreboard import Row, Scoreboard, Series, add_note, predictions_of
+from ablative.arrays import take_rows
+from ablative.config.model import DROP
 from ablative.engine.names import Part
 from ablative.engine.study import Study
+from ablative.engine.trainer import STEPWISE
 from ablative.engine.variant import H0, Fit, Variant
 from ablative.models.stages import AppendingStage
 from ablative.parts import tree
-from ablative.parts.reduce import reduce
+from ablative.parts.reduce import branch_columns, reduce
 from ablative.stats.interval import FEW_TEST_ROWS
 from ablative.stats.metrics import familiar_scores
-from ablative.stats.verdict import EXERCISED_ROWS, Usage
+from ablative.stats.verdict import Usage
 
 KINDS = ("feature", "group", "stage", "member", "replacement", "source", "joint")
+SAMPLE_ROWS = 1_000
 MOST_WITH_SCORES = 1_000  # variants that get accuracy, R² and the like
 
 
@@ -27,7 +29,7 @@ def stages_gone(study: Study, variant: Variant) -> list[str]:
     """The stages that the variant lacks, by request or because their input is gone."""
     if not (variant and study.stages):
         return []
-    sample = take_rows(study.X, study.trainable_rows[:1000])
+    sample = take_rows(study.X, study.trainable_rows[:SAMPLE_ROWS])
     removed = reduce(study.estimator, sample, variant.columns, variant.stages).removed
     return [
         s.name
@@ -41,7 +43,7 @@ def resource_row(kind: str, part: str, fits: list[Fit]) -> Row:
         measured = [value for value in values if value is not None]
         return sum(measured) / len(measured) if measured else None
 
-    methods = sorted({name for fit in fits for name in fit.shortcuts or ["refit"]} - {"stepwise"})
+    methods = sorted({name for fit in fits for name in fit.shortcuts or ["refit"]} - {STEPWISE})
     return {
         "kind": kind,
         "part": part,
@@ -62,7 +64,7 @@ class Contributions:
         self._derives = any(
             isinstance(e, AppendingStage) for _, e in tree.walk(self.study.estimator)
         )
-        self._scarcities: dict[int, float] = {}
+        self._rarity = Rarity(self.study.frame, board.scorer.rows)
 
     def row(self, part: Part) -> Row:
         return self.rows[part.kind, part.name]
@@ -84,7 +86,8 @@ class Contributions:
     def add_series(self, series: Series, *, timed: bool = False) -> Row:
         row, fits = self.board.score(series)
         row["masked"] = any(fit.masked and not fit.failure for fit in fits)
-        row["note"] = "; ".join(filter(None, [row["note"], "masked" * row["masked"]]))
+        if row["masked"]:
+            add_note(row, "masked")
         if "delta" in row and len(self.rows) < MOST_WITH_SCORES:
             predicted = np.concatenate(predictions_of(fits))
             row["scores"] = familiar_scores(self.study.truth, self.board.scorer.rows, predicted)
@@ -110,15 +113,19 @@ class Contributions:
         )
 
     def usage(self, variant: Variant) -> Usage:
-        paths = {*variant.stages, *([variant.substitute.path] if variant.substitute else [])}
-        scarcity = max(map(self._scarcity, variant.columns), default=1.0)
+        swap, columns = variant.substitute, list(variant.columns)
+        paths = {*variant.stages, *([swap.path] if swap else [])}
+        if swap and swap.estimator == DROP:  # which removes the branch's features
+            sample = self.study.frame.take(self.study.trainable_rows[:SAMPLE_ROWS])
+            paths, columns = set(), branch_columns(self.study.estimator, sample, swap.path)
+        scarcity = max(map(self._rarity.scarcity, columns), default=1.0)
         return Usage(
-            changes_most_rows=not variant.columns
+            changes_most_rows=not columns
             and bool(paths)
             and all(self._changed_shares.get(path, 0) >= 0.5 for path in paths),
             rare=scarcity > 1,
             scarcity=scarcity
-            if len(variant.columns) == 1 and self.board.scorer.scored_rows >= FEW_TEST_ROWS
+            if len(columns) == 1 and self.board.scorer.scored_rows >= FEW_TEST_ROWS
             else 1.0,
             fits_may_agree=self._leave_one_out,
         )
@@ -126,30 +133,3 @@ class Contributions:
     @cached_property
     def _changed_shares(self) -> dict[str, float]:
         return self.board.engine.fit(self.board.splits[0], H0, plain=True).changed_shares
-
-    @cached_property
-    def _scored_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.unique(self.board.scorer.rows)
-        return rows[even_sample(len(rows), 200)], rows
-
-    @cached_property
-    def _continuous(self) -> set[int]:
-        """Columns with plenty of distinct numbers, found all at once to speed wide tables."""
-        sample = self.study.frame.take(self._scored_rows[0])
-        numeric = np.flatnonzero([dtype.kind in "iuf" for dtype in sample.dtypes])
-        steps = np.diff(np.sort(as_numbers(sample.iloc[:, numeric]), axis=0), axis=0) > 0
-        return set(numeric[steps.sum(axis=0) >= EXERCISED_ROWS].tolist())
-
-    def _scarcity(self, position: int) -> float:
-        """Above 1 if the feature departs from its usual value on too few scored rows."""
-        if position in self._continuous:
-            return 1.0
-        if position not in self._scarcities:
-            column, varying = self.study.frame.iloc[:, position].array, 0
-            for rows in self._scored_rows:  # a sample settles nearly every column
-                codes = pd.factorize(column[rows])[0] + 1
-                if (varying := len(rows) - int(np.bincount(codes).max())) >= EXERCISED_ROWS:
-                    break
-            rare = varying < EXERCISED_ROWS and len(pd.unique(column)) > 1
-            self._scarcities[position] = EXERCISED_ROWS / max(varying, 1) if rare else 1.0
-        return self._scarcities[position]

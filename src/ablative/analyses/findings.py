@@ -1,14 +1,17 @@
 """What a reader should know about H0 before trusting the ranking."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from ablative.analyses.plan import works_for
 from ablative.analyses.scoreboard import Row, Scoreboard
-from ablative.engine.variant import Variant
-from ablative.errors import listing
+from ablative.data.splits import Split
+from ablative.engine.engine import Engine
+from ablative.engine.variant import H0, Variant
+from ablative.errors import FitError, listing
 from ablative.figures import number
+from ablative.stats.interval import Scorer
 
 VOIDING = frozenset({"target-leak", "no-better-than-mean"})
 
@@ -23,7 +26,7 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
     error, train, mean = (
         baseline[key] for key in (metric, f"train_{metric}", f"mean_only_{metric}")
     )
-    if error <= 1000 * board.scorer.eps and not any(f["code"] == "target-leak" for f in known):
+    if _is_exact(board.scorer) and not any(f["code"] == "target-leak" for f in known):
         message = "H0 makes no error to speak of, so the features determine the target."
         found.append(
             finding(
@@ -59,31 +62,36 @@ def model_findings(board: Scoreboard, baseline: Row, known: list[Row]) -> list[R
 
 
 def unless_unread(board: Scoreboard, found: Row, baseline: Row) -> Row:
-    """A leak in the table voids nothing if H0 leaves those columns out."""
-    study = board.study
+    """A leak in the table voids nothing if every model that was scored leaves those columns out."""
     # Another leak may stand in for this one, and then H0 is far better than the mean.
     if found["code"] != "target-leak" or baseline["rms"] < 0.1 * baseline["mean_only_rms"]:
         return found
-    variant = Variant(frozenset(map(study.names.index, found["parts"])))
-    board.engine.compute(works_for(study, [variant]))
-    predictions = board.engine.predictions(board.splits, variant)
-    if (
-        not predictions
-        or study.truth.moved(np.concatenate(predictions) - board.scorer.baseline).any()
-    ):
+    leaks = frozenset(map(board.study.names.index, found["parts"]))
+    # Removing or replacing a stage can let in what it kept out.
+    edited = [(s, v) for series in board.series for s, v in series.runs if v.stages or v.substitute]
+    if any(_reads(board.engine, *run, leaks) for run in board.everywhere(H0) + edited):
         return found
     message = f"{listing(found['parts'])} would give the target away, but no prediction uses that."
     fix = "The ranking stands. To be safe, list them under 'ignore'."
     return finding("target-leak", found["parts"], message, fix) | {"voids": False}
 
 
+def _reads(engine: Engine, split: Split, variant: Variant, columns: frozenset[int]) -> bool:
+    try:
+        without = engine.fit(split, replace(variant, columns=variant.columns | columns)).predictions
+    except FitError:
+        return True
+    as_scored = engine.fit(split, variant).predictions
+    return without is None or bool(engine.study.truth.moved(without - as_scored).any())
+
+
+def _is_exact(scorer: Scorer) -> bool:
+    return bool(scorer.baseline_error <= 1000 * scorer.eps)
+
+
 def _dominant_rows(board: Scoreboard) -> list[Row]:
     scorer = board.scorer
-    if (
-        scorer.scored_rows < 100
-        or board.study.truth.classes
-        or scorer.baseline_error <= 1000 * scorer.eps
-    ):
+    if scorer.scored_rows < 100 or board.study.truth.classes or _is_exact(scorer):
         return []
     losses = scorer.row_means(scorer.baseline_losses)
     worst = np.argsort(-losses, kind="stable")

@@ -8,6 +8,7 @@ from ablative.analyses.scoreboard import Row, Series, error_interval, prediction
 from ablative.arrays import Array
 from ablative.engine.names import Part
 from ablative.engine.variant import H0, Variant
+from ablative.stats import SINGLE_KINDS
 from ablative.stats.interval import Scorer
 
 
@@ -15,11 +16,7 @@ def ladder_order(table: Contributions, plan: Plan) -> list[Part]:
     """The user's order, or else the least useful first, down to the last feature."""
     if plan.ladder:
         return plan.ladder
-    parts = [
-        p
-        for p in plan.parts
-        if p.kind in {"feature", "stage", "member"} and "delta" in table.row(p)
-    ]
+    parts = [p for p in plan.parts if p.kind in SINGLE_KINDS and "delta" in table.row(p)]
     parts.sort(key=lambda part: table.row(part)["delta"])
     last_members = {p.name.rpartition("__")[0]: p for p in parts if p.kind == "member"}
     order, left = [], len(table.study.names)

@@ -4,13 +4,13 @@ from ablative.analyses.contributions import Contributions
 from ablative.analyses.findings import finding
 from ablative.analyses.greedy import take_greedily
 from ablative.analyses.plan import Plan, works_for
-from ablative.analyses.scoreboard import Row
+from ablative.analyses.scoreboard import Row, add_note
 from ablative.engine.engine import Work
 from ablative.engine.names import Part
 from ablative.engine.variant import H0
 from ablative.errors import listing
 from ablative.figures import number
-from ablative.stats import DISPENSABLE
+from ablative.stats import DISPENSABLE, SINGLE_KINDS
 
 JOINT = "all dispensable parts"
 COVERED_SHARE = 0.25
@@ -35,7 +35,7 @@ def try_joint_removal(table: Contributions, plan: Plan) -> list[Row]:
     parts = [
         part
         for part in plan.parts
-        if part.kind in {"feature", "stage", "member"} and table.row(part)["verdict"] in DISPENSABLE
+        if part.kind in SINGLE_KINDS and table.row(part)["verdict"] in DISPENSABLE
     ]
     if len(parts) < 2:
         return []
@@ -45,14 +45,12 @@ def try_joint_removal(table: Contributions, plan: Plan) -> list[Row]:
     )
     row = table.add(Part("joint", JOINT, variant), timed=True)
     row["chosen_here"] = True
-    row["note"] = "; ".join(filter(None, [row["note"], "chosen on the same rows"]))
+    add_note(row, "chosen on the same rows")
     if "delta" in row and row["delta"] <= board.tolerance:
         return []
     keep = _parts_to_keep(table, parts)
     for part in keep:
-        table.row(part)["note"] = "; ".join(
-            filter(None, [table.row(part)["note"], "keep if the others go"])
-        )
+        add_note(table.row(part), "keep if the others go")
         table.row(part)["keep"] = True
     loss = (
         f"loses {number(row['delta'])}, which is over the tolerance"

@@ -90,6 +90,10 @@ class Scoreboard:
                 parts.append(series.part)
 
 
+def add_note(row: Row, note: str) -> None:
+    row["note"] = f"{row['note']}; {note}" if row["note"] else note
+
+
 def predictions_of(fits: Sequence[Fit]) -> list[Array]:
     return [fit.predictions for fit in fits if fit.predictions is not None]
 

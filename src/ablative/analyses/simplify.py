@@ -6,6 +6,7 @@ from ablative.analyses.contributions import resource_row, stages_gone
 from ablative.analyses.greedy import take_greedily
 from ablative.analyses.nesting import nested, search_design
 from ablative.analyses.plan import Plan
+from ablative.analyses.rarity import Rarity
 from ablative.analyses.scoreboard import Row, Scoreboard, Series, scorer_for
 from ablative.arrays import Array, Estimator, is_frame
 from ablative.data.splits import Split
@@ -72,7 +73,7 @@ class _Search:
         self.design = search_design(self.study, rows)
         self.scorer = scorer_for(engine, self.design)
         self.tolerance = self.scorer.tolerance(self.study.options.tolerance)
-        self.costs = Costs(self.study, plan)
+        self.costs, self.rarity = Costs(self.study, plan), Rarity(self.study.frame, rows)
         self.kept = H0.plus(*(part.variant for part in plan.keep))
         self.path: list[Step] = [([], H0, self.scorer.compare([self.scorer.baseline]))]
 
@@ -82,9 +83,17 @@ class _Search:
 
     def run(self) -> Choice:
         hopeful = [*self.costs.parts, *(part for part in self.plan.costs if part.kind == "group")]
+        hopeful = [part for part in hopeful if not self._is_little_used(part)]
         while hopeful := self._round(hopeful):
             pass
         return Choice(self.removed, self.path)
+
+    def _is_little_used(self, part: Part) -> bool:
+        """No test could show that a rare feature can go, unless it moves no prediction."""
+        if all(self.rarity.scarcity(position) == 1 for position in part.variant.columns):
+            return False
+        outcome = self._compare(part.variant)
+        return outcome is None or bool(outcome.moved_fits)
 
     def _round(self, parts: list[Part]) -> list[Part]:
         """Remove what can go now. Returns the parts that are worth another look."""
@@ -159,7 +168,10 @@ def simplify(board: Scoreboard, plan: Plan) -> tuple[Row, Estimator]:
     ]
     engine.compute([*(Work(s, [v]) for s, v in runs), Work(board.splits[0], [variant], plain=True)])
     runs = [(s, replace(v, stages=frozenset()) if engine.fit(s, v).failure else v) for s, v in runs]
-    row, _ = board.score(Series("simplified", "simplified", runs, Usage(fits_may_agree=True)))
+    chosen, h0 = (engine.predictions(board.splits[:1], v) for v in (variant, H0))
+    moves = not (chosen and h0) or study.truth.moved(chosen[0] - h0[0]).any()
+    usage = Usage(fits_may_agree=True, differs_from_h0=bool(moves))
+    row, _ = board.score(Series("simplified", "simplified", runs, usage))
     timed = engine.fit(board.splits[0], variant, plain=True)
     summary = row | {
         "features": [

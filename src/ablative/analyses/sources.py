@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ablative.analyses.contributions import Contributions
-from ablative.analyses.scoreboard import Row, Series, predictions_of
+from ablative.analyses.scoreboard import Row, Series, add_note, predictions_of
 from ablative.analyses.subsets import random_for, random_rows
 from ablative.arrays import Array
 from ablative.data.splits import Split
 from ablative.engine.engine import Work
 from ablative.engine.study import Study
 from ablative.engine.variant import H0
+from ablative.stats import ONLY_ITSELF
 from ablative.stats.interval import Scorer
 from ablative.stats.verdict import Usage
 
@@ -93,14 +94,11 @@ def sources(table: Contributions) -> list[Row]:
             }
             row["reading"] = _reading(row, board.tolerance)
             if row["reading"] == ONLY_ITSELF:
-                row["note"] = "; ".join(filter(None, [row["note"], ONLY_ITSELF]))
+                add_note(row, ONLY_ITSELF)
         row["rows"] = int((~source.others).sum())
         table.rows["source", source.name] = row
         rows.append(row)
     return rows
-
-
-ONLY_ITSELF = "helps only its own rows"
 
 
 def _reading(row: Row, tolerance: float) -> str:

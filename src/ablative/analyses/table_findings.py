@@ -42,7 +42,7 @@ def _leaks(
         if truth.classes:
             leaking = [numeric[n] for n in _separating(numbers, target.argmax(axis=1))]
         else:
-            leaking = [numeric[n] for n in _copying(numbers, target) or _summing(numbers, target)]
+            leaking = [numeric[n] for n in _copies_and_sums(numbers, target)]
         others = (n for n in range(sample.shape[1]) if n not in is_number)
         leaking += [n for n in others if _determines(sample.iloc[:, n], target)]
         if names := [study.names[position] for position in leaking]:
@@ -59,6 +59,12 @@ def _leaks(
                 )
             )
     return found
+
+
+def _copies_and_sums(numbers: Array, target: Array) -> list[int]:
+    found = _copying(numbers, target)
+    rest = np.delete(np.arange(numbers.shape[1]), found)
+    return [*found, *rest[_summing(numbers[:, rest], target)]]
 
 
 def _copying(numbers: Array, target: Array) -> list[int]:

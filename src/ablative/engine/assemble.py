@@ -43,7 +43,7 @@ def make_substitute(
         if not any(s.is_branch and s.path == path for s in study.stages):
             raise InputError(
                 f"ablate.replace.{name}: only a branch of a ColumnTransformer can be replaced by "
-                f"'{DROP}', and '{stage}' is none."
+                f"'{DROP}', and '{stage or 'estimator'}' is none."
             )
         return Substitute(path, description, f"'{DROP}'", new)
     if study.truth.weights is not None and hasattr(new, "predict"):

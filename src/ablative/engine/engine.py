@@ -100,7 +100,7 @@ class Engine:
         # Reading every prediction twice is dear, so `fit` checks any that only later splits use.
         for work in [work for work in works if not work.plain][:1]:
             for variant in work.variants:
-                used = set(self._stored(work.split, variant, plain=False).shortcuts)
+                used = _testable(self._stored(work.split, variant, plain=False))
                 if not used <= self.checked.union(*(names for _, names in checks)):
                     checks.append((Work(work.split, [variant], plain=True), used))
         self.compute(check for check, _ in checks)
@@ -110,7 +110,7 @@ class Engine:
     def fit(self, split: Split, variant: Variant, *, plain: bool = False) -> Fit:
         """The stored fit, trained first if need be. No shortcut's result leaves here unchecked."""
         outcome = self._stored(split, variant, plain)
-        if not self.checked.issuperset(outcome.shortcuts):
+        if not _testable(outcome) <= self.checked:
             self._spot_check(outcome, self._stored(split, variant, plain=True))
         return outcome
 
@@ -137,7 +137,7 @@ class Engine:
             or not (np.abs(real.predictions - quick.predictions) <= slack).all()
         ):
             raise ShortcutMismatch(quick.shortcuts)
-        self.checked.update(quick.shortcuts)
+        self.checked |= _testable(quick)
 
     def _key(self, split: Split, variant: Variant, plain: bool) -> bytes:
         method = b"refit" if plain or self.plain else b"short"
@@ -178,6 +178,11 @@ class Engine:
             with self.progress.open("ab") as file:
                 file.write(b"." * self._unreported)
         self._unreported, self._reported_at = 0, time.monotonic()
+
+
+def _testable(fit: Fit) -> set[str]:
+    """The shortcuts that a refit can vouch for. One that needs slack would hide others' errors."""
+    return SLACK.keys() & fit.shortcuts or set(fit.shortcuts)
 
 
 def _balanced(works: list[Work], workers: int) -> list[Work]:

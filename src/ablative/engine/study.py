@@ -47,8 +47,7 @@ class Study:
     @cached_property
     def packages(self) -> set[str]:
         """Where the classes of the model and of its substitutes come from."""
-        models = [self.estimator, *(swap.estimator for swap in self.substitutes.values())]
-        return {tree.package_of(part) for model in models for _, part in tree.walk(model)}
+        return tree.packages_in([self.estimator, *(s.estimator for s in self.substitutes.values())])
 
     @cached_property
     def table_bytes(self) -> int:

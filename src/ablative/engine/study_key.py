@@ -25,9 +25,14 @@ def content_key(study: Study, *origin: Any) -> str:
         )
     for extra in (study.truth.values, study.truth.weights, study.design.structure.groups):
         sha.update(b"none" if extra is None else extra.tobytes())
-    layout = [study.names, list(map(str, study.frame.dtypes)), study.truth.classes]
+    layout = [study.names, list(map(_dtype_text, study.frame.dtypes)), study.truth.classes]
     settings = [study.options.seed, study.options.threads, _parameters(study.estimator)]
     return digest(sha.hexdigest(), layout, settings, origin, software_digest())[:24]
+
+
+def _dtype_text(dtype: Any) -> str:
+    is_categorical = isinstance(dtype, pd.CategoricalDtype)
+    return str((dtype.categories.tolist(), dtype.ordered) if is_categorical else dtype)
 
 
 def _parameters(estimator: Estimator) -> list[Any]:

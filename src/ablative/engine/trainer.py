@@ -20,10 +20,11 @@ from ablative.engine.shortcuts import node_for
 from ablative.engine.shortcuts.node import Lesson, Node, Shelf
 from ablative.engine.store import Store
 from ablative.engine.study import Study
-from ablative.engine.variant import Fit, Variant
+from ablative.engine.variant import H0, Fit, Variant
 from ablative.parts.fitting import fit
 from ablative.parts.reduce import Reduction, reduce
 from ablative.parts.settings import seeded
+from ablative.parts.tree import packages_in
 from ablative.parts.usage import changed_shares
 
 STEPWISE = "stepwise"  # H0 itself, fitted a step at a time so that variants can share the steps
@@ -42,11 +43,6 @@ class Trainer:
         self._seen: list[Array] = []  # each target's classes in the training rows
         if study.truth.classes:
             self._seen = [np.unique(labels) for labels in self.y.reshape(len(self.y), -1).T]
-        self._coded = (
-            len(self._seen) == 1 and "xgboost" in study.packages
-        )  # it takes only 0, 1, 2...
-        if self._coded:
-            self.y = np.searchsorted(self._seen[0], self.y)
 
     def train(self, variant: Variant, *, plain: bool) -> Fit:
         start = time.perf_counter()
@@ -76,12 +72,23 @@ class Trainer:
         train = without_columns(train, variant.columns)
         start = time.perf_counter()
         with _working_in_place(reduction.estimator, self.study.table_bytes > LARGE_TABLE):
-            fit(reduction.estimator, train, self.y, self.weights, self.groups)
+            fit(reduction.estimator, train, self._labels(variant), self.weights, self.groups)
         return reduction, time.perf_counter() - start
 
     def forget(self) -> None:
         """Free the work that shortcuts share."""
         vars(self).pop("_node", None)
+
+    def _codes_classes(self, variant: Variant) -> bool:
+        """XGBoost takes only 0, 1, 2 and so on. Other models may name the real labels."""
+        if len(self._seen) != 1 or "xgboost" not in self.study.packages:
+            return False
+        swap = variant.substitute
+        models = [swap and swap.estimator, *[self.estimator] * (not swap or bool(swap.path))]
+        return "xgboost" in packages_in(models)
+
+    def _labels(self, variant: Variant) -> Array:
+        return np.searchsorted(self._seen[0], self.y) if self._codes_classes(variant) else self.y
 
     def _training_rows(self) -> Table:
         return take_rows(self.study.X, self.split.train)
@@ -95,7 +102,7 @@ class Trainer:
         lesson = Lesson(
             self._training_rows,
             self._test_rows,
-            self.y,
+            self._labels(H0),
             self.weights,
             self.groups,
             method,
@@ -125,7 +132,7 @@ class Trainer:
         output = getattr(model, method)(test)
         outcome = Fit(None, masked=reduction.masked, fit_seconds=fit_seconds)
         outcome.predict_seconds = time.perf_counter() - start
-        outcome.predictions = self._aligned(output, method)
+        outcome.predictions = self._aligned(output, method, variant)
         is_first = self.split.number == 0 and not self.split.is_trial
         if is_first:
             outcome.model_bytes = _pickled_size(model)
@@ -152,15 +159,14 @@ class Trainer:
             for metric, values in losses.items()
         }
 
-    def _aligned(self, output: Any, method: str) -> Array:
+    def _aligned(self, output: Any, method: str, variant: Variant = H0) -> Array:
         """A model's output in the truth's columns. A class that it never saw gets probability 0."""
         truth = self.study.truth
         if not truth.classes:
             aligned = np.asarray(output, dtype=float).reshape(len(output), truth.values.shape[1])
         elif method == "predict":
-            labels = (
-                self._seen[0][np.asarray(output, dtype=int)] if self._coded else np.asarray(output)
-            )
+            labels = np.asarray(output)
+            labels = self._seen[0][labels.astype(int)] if self._codes_classes(variant) else labels
             targets = zip(labels.reshape(len(labels), -1).T, truth.classes, strict=True)
             aligned = np.hstack(
                 [

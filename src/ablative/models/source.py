@@ -57,7 +57,7 @@ def load_model(source: str) -> Estimator:
         )
     except (InputError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
             f"model: loading {source} failed with {cause(error)}. {_fix(error)}"
         ) from None
@@ -68,7 +68,9 @@ def _may_be_the_model(value: Any) -> bool:
     return is_instance or getattr(value, "__module__", None) == USER_MODULE
 
 
-def _fix(error: Exception) -> str:
+def _fix(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return "Put the script's own work under 'if __name__ == \"__main__\":'."
     if isinstance(error, AttributeError) and "__main__" in str(error):
         return (
             "The file names code of the script or notebook that saved it, but does not hold that "

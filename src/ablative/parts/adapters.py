@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from ablative.arrays import Table, is_frame
 
@@ -54,6 +56,18 @@ class WeightedPipeline(Pipeline):
             params[f"{self.steps[-1][0]}__sample_weight"] = sample_weight
         super().fit(X, y, **params)
         return self
+
+
+def zeros_like(X: Table) -> Table:
+    if is_frame(X):
+        return pd.DataFrame(0.0, X.index, X.columns)
+    return type(X)(X.shape) if sparse.issparse(X) else np.zeros(X.shape)
+
+
+def blanked(branch: Any) -> Pipeline:
+    """A branch whose output has the same shape, and says nothing."""
+    blank = FunctionTransformer(zeros_like, feature_names_out="one-to-one")
+    return Pipeline([("branch", branch), ("blank", blank)])
 
 
 def prepended(name: str, step: Any, estimator: Any) -> Pipeline:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -44,3 +45,11 @@ def reduce(
     edited, _ = rewriter.edit(clone(estimator), "", Flow(train))
     masking = prepended("mask", Fill(constants), edited) if constants else edited
     return Reduction(masking, rewriter.removed, masked=True)
+
+
+def branch_columns(estimator: Estimator, rows: pd.DataFrame, path: str) -> list[int]:
+    """The table's columns that a ColumnTransformer's branch is known to read."""
+    rewriter = Rewriter((), {path: "drop"}, masked=())
+    rewriter.edit(clone(estimator), "", Flow(rows))
+    read = rewriter.left_out_input
+    return [] if read is None else np.flatnonzero(rows.columns.isin(read.columns)).tolist()

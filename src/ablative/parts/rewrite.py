@@ -12,10 +12,11 @@ from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from ablative.arrays import Estimator, is_frame
+from ablative.arrays import Estimator, Table, is_frame
 from ablative.models.stages import AppendingStage, Clip, FrameStage
 from ablative.parts import tree
-from ablative.parts.adapters import Fill, Select
+from ablative.parts.adapters import Fill, Select, blanked
+from ablative.parts.bypass import bypass
 from ablative.parts.flow import Flow, NothingLeft, NotUnderstood
 from ablative.parts.per_column import PER_COLUMN, has_opaque_function, rewrite_params
 from ablative.parts.tree import TARGET_TRANSFORM, is_estimator, is_within, join
@@ -71,12 +72,15 @@ class Rewriter:
         self.stages, self.substitutes = stages, substitutes or {}
         self.masked = None if masked is None else set(masked)
         self.removed: list[str] = []  # paths that are gone, by request or for want of input
+        self.left_out_input: Table = None  # of the last branch that was left out, if known
         self._searched: list[tuple[str, Estimator]] = []
 
     def edit(self, estimator: Any, path: str, flow: Flow) -> Edited:
         """What takes the estimator's place, and what flows out of it."""
         if flow.is_empty:
             raise NothingLeft
+        if self.substitutes.get(path) == "drop":
+            return self._left_out(estimator, path, flow)
         if path in self.substitutes:
             self.removed.append(path)
             return self.substitutes[path], flow.unknown()
@@ -84,7 +88,7 @@ class Rewriter:
             return self._own_stage(estimator, path, flow)
         if path in self.stages:
             self.removed.append(path)
-            return _bypass(estimator, flow)
+            return bypass(estimator, flow), flow.unknown()
         rivals = [candidate for place, candidate in self._searched if place == path]
         for rival in rivals:
             Rewriter(()).edit(clone(rival), "", flow.unknown())
@@ -94,6 +98,14 @@ class Rewriter:
             raise NotUnderstood
         outflow = self._edit_inside(estimator, path, flow)
         return estimator, Flow(None, disturbed=flow.changed) if rivals else outflow
+
+    def _left_out(self, branch: Any, path: str, flow: Flow) -> Edited:
+        """Dropping a branch moves the others' output. A masked one keeps its place."""
+        self.left_out_input = flow.table
+        if self.masked is None:
+            raise NothingLeft
+        self.removed.append(path)
+        return blanked(branch), flow.unknown()
 
     @staticmethod
     def _is_understood(estimator: Estimator) -> bool:
@@ -195,20 +207,20 @@ class Rewriter:
             transformer.remainder = branch("remainder", transformer.remainder, flow.branch(rest))
         return _merged(outflows)
 
-    def _branch(self, step: Any, path: str, flow: Flow) -> tuple[Any, Flow | None]:
+    def _branch(
+        self, step: Any, path: str, flow: Flow, *, unwanted: bool = False
+    ) -> tuple[Any, Flow | None]:
         with suppress(NothingLeft):
-            return self.edit(step, path, flow)
+            return (self._left_out if unwanted else self.edit)(step, path, flow)
         self.removed.append(path)
         return "drop", None
 
     def _union(self, union: Estimator, path: str, flow: Flow) -> Flow:
         branches, outflows = [], []
         for name, step in union.transformer_list:
-            if join(path, name) in self.stages:
-                self.removed.append(join(path, name))
-                step = "drop"
-            elif step != "drop":
-                step, outflow = self._branch(step, join(path, name), flow)
+            if step != "drop":
+                place = join(path, name)
+                step, outflow = self._branch(step, place, flow, unwanted=place in self.stages)
                 outflows.append(outflow)
             branches.append((name, step))
         union.transformer_list = branches
@@ -257,24 +269,6 @@ class Rewriter:
         ]
         key = "param_grid" if hasattr(search, "param_grid") else "param_distributions"
         setattr(search, key, pruned[0] if isinstance(getattr(search, key), dict) else pruned)
-
-
-def _bypass(stage: Any, flow: Flow) -> Edited:
-    """Pass a stage's input on, but not columns that it kept from the model, such as a leak."""
-    if isinstance(stage, ColumnTransformer) and flow.table is not None:
-        used, unused = set[int](), set[int]()
-        for _, step, selector in stage.transformers:
-            positions = flow.resolve(selector(flow.table) if callable(selector) else selector)
-            (unused if step == "drop" else used).update(positions)
-        if stage.remainder != "drop":
-            used |= set(range(flow.table.shape[1])) - unused
-        if used <= flow.gone:
-            raise NothingLeft
-        if len(used) < flow.table.shape[1]:
-            return ColumnTransformer(
-                [("used", "passthrough", flow.selector(sorted(used)))]
-            ), flow.unknown()
-    return "passthrough", flow.unknown()
 
 
 def _merged(outflows: list[Flow | None]) -> Flow:

@@ -95,6 +95,10 @@ def walk(estimator: Estimator, path: str = "") -> Iterator[tuple[str, Estimator]
         yield from walk(child, join(path, name))
 
 
+def packages_in(models: list[Estimator]) -> set[str]:
+    return {package_of(part) for model in models for _, part in walk(model)}
+
+
 def final_estimator(estimator: Estimator, path: str = "") -> tuple[str, Estimator]:
     """The estimator at the end of any pipelines, target transforms and searches."""
     if isinstance(estimator, Pipeline):

@@ -11,9 +11,7 @@ from ablative.report.wording import (
     metric_name,
     with_interval,
 )
-from ablative.stats import DISPENSABLE
-
-SINGLE_KINDS = {"feature", "stage", "member"}
+from ablative.stats import DISPENSABLE, SINGLE_KINDS
 
 
 def quality(report: Row) -> str:

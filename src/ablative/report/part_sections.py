@@ -12,11 +12,12 @@ from ablative.report.blocks import (
     verdict_cell,
 )
 from ablative.report.wording import Row, duration, file_size, metric_name, spread_of
+from ablative.stats import STAGE_KINDS
 
 KINDS = {
     "features": {"feature"},
     "groups": {"group", "joint"},
-    "stages": {"stage", "member", "replacement"},
+    "stages": STAGE_KINDS,
 }
 MOST_WITH_FOLDS = 500  # further down a table, the deltas by fold are only in summary.json
 
@@ -120,6 +121,10 @@ def _removal(row: Row) -> str:
         lines.append(f"{how}: {listing(row['columns'], 10_000)}.")
     if row["stages"]:
         lines.append(f"Stages removed: {listing(row['stages'], 10_000)}.")
+    if row["masked"] and not row["columns"]:
+        lines.append(
+            "Its output was masked with zeros, so that the other columns keep their places."
+        )
     if "replaced" in row:
         lines.append("Replaced {} by {}.".format(*row["replaced"]))
     return " ".join(lines)

@@ -14,7 +14,7 @@ from ablative.report.wording import (
     spread_of,
     with_interval,
 )
-from ablative.stats import DISPENSABLE
+from ablative.stats import DISPENSABLE, ONLY_ITSELF
 
 DIAGNOSES = {
     "short of data": (
@@ -116,9 +116,7 @@ def sources_section(report: Row) -> Section:
     paragraphs = [
         "The model is retrained without each source's rows. The verdict is about all test rows."
     ]
-    if suspect := [
-        s["part"] for s in report["sources"] if s.get("reading") == "helps only its own rows"
-    ]:
+    if suspect := [s["part"] for s in report["sources"] if s.get("reading") == ONLY_ITSELF]:
         paragraphs.append(
             f"{listing(suspect)}: needed only for predicting its own rows. Such a source is unlike"
             " the others, or its labels are shifted or shuffled. Check it before trusting the"

@@ -1,4 +1,7 @@
 """Losses, intervals and verdicts: arrays in, numbers out."""
 
-# Here, so that the report can have it without importing SciPy.
+# Here, so that the report can have them without importing SciPy.
 DISPENSABLE = frozenset({"removable", "harmful", "no-effect"})
+SINGLE_KINDS = frozenset({"feature", "stage", "member"})
+STAGE_KINDS = frozenset({"stage", "member", "replacement"})
+ONLY_ITSELF = "helps only its own rows"

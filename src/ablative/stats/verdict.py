@@ -20,6 +20,7 @@ class Usage:
     rare: bool = False  # a feature that varies on too few rows for a test to see
     scarcity: float = 1.0  # of such a feature: the rows that a test needs, over those it has
     fits_may_agree: bool = False  # leave-one-out, or a search that can choose H0 itself
+    differs_from_h0: bool = False  # a search's delivered model, whatever the folds' searches chose
 
 
 def judge(
@@ -27,6 +28,8 @@ def judge(
 ) -> tuple[str, str]:
     """The verdict, and its note."""
     if not comparison.moved_fits:
+        if usage.differs_from_h0:
+            return "inconclusive", "each fold's search kept H0, so nothing simpler was tested"
         return "no-effect", ""
     if comparison.high < tolerance:
         every_fit = usage.fits_may_agree or comparison.moved_fits == scorer.fits

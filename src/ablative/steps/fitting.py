@@ -105,8 +105,7 @@ def _needs(engine: Engine, cores: int) -> dict[str, Any]:
     )
     return {
         "mem_mb": math.ceil(max(peak, worker_bytes(engine.study)) / 2**20),
-        "cores": max(
-            1, cores // engine.workers
-        ),  # holding more cores keeps other jobs out of memory
+        # Holding more cores keeps other jobs out of memory.
+        "cores": max(1, cores // engine.workers),
         "refit_seconds": batches.refit_seconds(engine) * len(engine.study.design.splits),
     }
