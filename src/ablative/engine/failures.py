@@ -31,7 +31,7 @@ def attempt(action: Callable[[], Fit]) -> Fit:
     for warning in caught:
         _stop_if_exhausted(str(warning.message))  # a search turns a failed fit into a warning
         if not issubclass(warning.category, ResourceWarning):
-            first_line = str(warning.message).strip().partition("\n")[0][:300]
+            first_line = str(warning.message).strip().partition("\n")[0][:300].rstrip(":")
             text = f"{warning.category.__name__}: {PRIVATE.sub('', first_line)}"
             outcome.warnings += [text] * (text not in outcome.warnings)
     return outcome

@@ -107,14 +107,14 @@ def _cost(report: Row, rows: list[Row]) -> Figure:
     delta_axis(axes, "y", report, rows)
     draw_by_verdict(axes, rows, [row["cost"] for row in rows], vertical=True)
     axes.set_xlabel(_priced(report)[0])
-    axes.set_xlim(0, 1.15 * max(row["cost"] for row in rows) or 1)
+    axes.set_xlim(0, 1.35 * max(row["cost"] for row in rows) or 1)  # room for the labels
     axes.autoscale_view()
     labelled: list[Any] = []
     for row in sorted(rows, key=lambda row: -abs(row["delta"]))[:40]:
         x, y = axes.transData.transform((row["cost"], row["delta"]))
-        if all(abs(x - a) > 90 or abs(y - b) > 13 for a, b in labelled):
+        if all(abs(x - a) > 130 or abs(y - b) > 13 for a, b in labelled):
             axes.annotate(
-                shortened(row["part"], 18),
+                shortened(row["part"], 24),
                 (row["cost"], row["delta"]),
                 (6, 2),
                 textcoords="offset points",
