@@ -1,6 +1,7 @@
 """A file as people save it gives the clean file's numbers, or a message that says why not."""
 
 import gzip
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -227,9 +228,16 @@ def test_counts_keep_their_meaning_far_down_the_file(tmp_path):
         ("x,price\n'Heroes',1\n" + "b,2\n" * 99 + "'Til,3\nc,4\nDon't,5\n", ["'Til", "c", "Don't"]),
         ("x,price\n'a,b',1\n'c',2\n'd,e',3\n", ["a,b", "c", "d,e"]),
         ("x,price\n007,1\n" + "".join(f"{n},1\n" for n in range(30)), [28, 29]),
+        ('age,x,price\n"(18,25]",6.096,0\n"(25,40)",1.250,1\n', [6.096, 1.25]),
+        ("id,x,price\n'c0','0.5',0\n'c1','1.5',1\n", [0.5, 1.5]),
+        ('x,price\n"a \\"b\\" c",0\n"d \\"e\\", f",1\n', ['a "b" c', 'd "e", f']),
+        ('"x" "price"\n"8" 5 1\n"8.1" 6 2\n', [5, 6]),
+        ("x,price\n" + "02134,1\n" * 3 + "".join(f"{n}0000,1\n" for n in range(1, 30)), ["290000"]),
+        ("x,price\ngood,1\naverage,2\ngood,3\n", ["average", "good"]),
+        ("x , price\n" + '"a 0" , 1\n"a 1" , 2\n' * 9, ["a 0", "a 1"]),
         ("x,price,,,\n1,2,note,more,yet more\n3,4,,,\n", [1, 3]),
     ],
-    ids=range(10),
+    ids=itertools.count(),
 )
 def test_guesses_change_no_cell(tmp_path, text, expected):
     assert read_text(tmp_path, text).x.tolist()[-len(expected) :] == expected
@@ -252,6 +260,12 @@ def test_a_test_table_has_its_own_decimal_mark(tmp_path):
         read_text(tmp_path, train, test_path=test)
     test.write_text("x;price\n1,234;1,5\n2,345;2\n")
     assert read_text(tmp_path, train, test_path=test).x.tolist() == [0.5, 1.5, 1.234, 2.345]
+
+
+def test_the_training_table_settles_a_test_tables_dates(tmp_path):
+    (test := tmp_path / "test.tsv").write_text("x\tprice\n01/04/2020\t1\n02/04/2020\t2\n")
+    found = read_text(tmp_path, "x,price\n27/03/2020,1\n28/03/2020,2\n", test_path=test)
+    assert found.x.dt.month.tolist() == [3, 3, 4, 4]
 
 
 def test_codes_keep_their_zeros_as_classes_and_in_the_config(tmp_path):

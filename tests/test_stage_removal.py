@@ -6,7 +6,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
@@ -42,6 +42,41 @@ def test_a_dropped_union_branch_moves_no_later_selector():
     model = make_pipeline(union, picking(1, 2), Ridge())
     row = by_part(ablative.ablate(model, *linear_table(), **QUICK)).loc["featureunion__pca"]
     assert (row.verdict, row.note) == ("no-effect", "masked")
+
+
+def test_a_search_still_sets_the_width_of_a_masked_branch():
+    model = make_pipeline(make_union(PCA(), StandardScaler()), picking(1, 2), Ridge())
+    search = GridSearchCV(model, {"featureunion__pca__n_components": [1]}, cv=2)
+    result = ablative.ablate(search, *linear_table(), features=False, stages=["pca"], **QUICK)
+    assert result.contributions.verdict.tolist() == ["no-effect"]
+
+
+def test_the_users_own_code_gets_no_columns_of_zeros():
+    def model(*branches):
+        return make_pipeline(
+            make_union(*branches), FunctionTransformer(lambda X: X / X.std(axis=0)), Ridge()
+        )
+
+    X, y = linear_table()
+    full = model(PCA(2), StandardScaler())
+    with pytest.raises(ablative.RunError, match="made constant"):
+        ablative.ablate(full, X, y, **QUICK)
+    rms = by_part(ablative.ablate(full, X, y, features=False, **QUICK)).rms
+    by_hand = loop_rms(model(StandardScaler()), X, y, list(KFold(2).split(X)))
+    assert rms["featureunion__pca"] == pytest.approx(by_hand, abs=1e-9)
+
+
+def test_columns_that_are_passed_on_keep_their_names():
+    first = picking("u0", "n0").set_params(verbose_feature_names_out=False)
+    steps = [
+        ("scale", StandardScaler()),
+        ("prep", first),
+        ("next", picking("u0")),
+        ("model", Ridge()),
+    ]
+    model = Pipeline(steps).set_output(transform="pandas")
+    rows = by_part(ablative.ablate(model, *linear_table(), stages=["prep"], **QUICK))
+    assert rows.verdict["prep"] == "no-effect"
 
 
 def test_a_dropped_branch_moves_no_later_setting():

@@ -116,7 +116,7 @@ class Contributions:
         swap, columns = variant.substitute, list(variant.columns)
         paths = {*variant.stages, *([swap.path] if swap else [])}
         if swap and swap.estimator == DROP:  # which removes the branch's features
-            sample = self.study.frame.take(self.study.trainable_rows[:SAMPLE_ROWS])
+            sample = take_rows(self.study.X, self.study.trainable_rows[:SAMPLE_ROWS])
             paths, columns = set(), branch_columns(self.study.estimator, sample, swap.path)
         scarcity = max(map(self._rarity.scarcity, columns), default=1.0)
         return Usage(

@@ -85,7 +85,7 @@ class ColumnTyper:
     ) -> pd.Series | None:
         if not values.str.contains("[0-9]").any():
             return None
-        if not quantity and _are_codes(values):
+        if not quantity and _are_codes(values, counts):
             return None
         stated = numbers.stated_decimal(self.spec)
         found = {m: numbers.parse_numbers(values, m, self.spec.thousands) for m in stated or ".,"}
@@ -104,7 +104,7 @@ class ColumnTyper:
     @cached_property
     def _marks_shown(self) -> set[str]:
         texts = (column.dropna() for _, column in self.grid.cells.items() if is_text(column))
-        samples = ([*text[:500], *text[text.str.contains("[.,]")][:100]] for text in texts)
+        samples = ([*t[:500], *t[500:][t[500:].str.contains("[.,]")][:100]] for t in texts)
         return numbers.marks_shown(samples) | set(self.grid.how.get("decimal", ""))
 
     def _settle_mark(self, column: pd.Series, value: str) -> str:
@@ -141,9 +141,9 @@ class ColumnTyper:
         return InputError(f"{path}, row {row}, column '{column.name}': '{value}' {problem}.")
 
 
-def _are_codes(values: pd.Series) -> bool:
-    """Such as postcodes. One padded value among numbers of any width is only a number."""
-    padded = values.str.fullmatch(LEADING_ZERO).sum()
+def _are_codes(values: pd.Series, counts: pd.Series) -> bool:
+    """Such as postcodes. One padded cell among numbers of any width is only a number."""
+    padded = counts[values.index[values.str.fullmatch(LEADING_ZERO)]].sum()
     enough = 1 if values.str.len().nunique() == 1 or len(values) < 20 else 2
     return bool(padded >= enough and not values.str.contains("[.,]").any())
 

@@ -108,11 +108,12 @@ class _DelimitedFile:
     def _has_row_names(self, sample: list[list[str]], skipped: int) -> bool:
         """As R writes them, without a heading. Any other surplus cell makes a ragged row."""
         quoted = next(islice(self._lines(), skipped, None)).startswith('"')
+        fractions = all(re.fullmatch(r"-?\d+[.,]\d+", row[0]) for row in sample)
         return (
             not isinstance(self.spec.header, list)
-            and (quoted or self.sep.isspace())
-            and len({row[0] for row in sample if not re.search(r"\d[.,]\d", row[0])}) == len(sample)
-            and all(row[-1].strip() for row in sample)
+            and (quoted or (self.sep.isspace() and not fractions))
+            and len({row[0] for row in sample}) == len(sample)
+            and 2 * sum(bool(row[-1].strip()) for row in sample) > len(sample)
         )
 
     def _plain_numbers(

@@ -122,13 +122,15 @@ def _labels_rows(column: pd.Series, title: str) -> bool:
 
 
 def _refuse_summary_row(path: Path, cells: pd.DataFrame) -> None:
-    for row, values in cells[-FOOTER_ROWS:].iterrows():
+    for row, values in cells[-FOOTER_ROWS:][::-1].iterrows():
         name, label = next(iter(values.dropna().items()))
         if SUMMARY_LABEL.fullmatch(folded(label)) and (cells[name] == label).sum() == 1:
             raise InputError(
                 f"{path}, row {row}: '{label}' in column '{name}' looks like a summary "
                 "of the rows above. Delete that row."
             )
+        if values.notna().all():  # only a footnote can follow a summary
+            return
 
 
 def _refuse_second_header(path: Path, cells: pd.DataFrame) -> None:

@@ -14,7 +14,7 @@ MARKERS = (
 INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 CURRENCY = r"^([+-]?)[$€£¥₹] ?| ?[$€£¥₹]$"
 SPACES = "[\u00a0\u202f\u2009]"
-DECORATED = re.compile(r"[^\w.,]*([\d.,]+)(?:[eE][+-]?\d+)?[^\w.,]*")
+DECORATED = re.compile(r"[+−-]?[$€£¥₹]?\s?([\d.,]+)(?:[eE][+-]?\d+)?\s?[%$€£¥₹]?")
 OTHER_MARK = {".": ",", ",": "."}
 
 

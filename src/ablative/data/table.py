@@ -126,7 +126,7 @@ def _appended(train: Grid, test: Grid, config: Config) -> Grid:
         later = test.cells.get(names.find(name, "data.test_path")) if needed else None
         if later is None:
             later = pd.Series(index=test.cells.index, dtype="str" if is_text(column) else float)
-        if not alike and folded(name) in wanted - labels:
+        if not alike and folded(name) in wanted - labels and any(map(_may_group, (column, later))):
             # One file's decimal mark says nothing of the other's.
             own = typers[0].typed(column), typers[1].typed(later)
             column, later = own if all(c.dtype.kind in "iuf" for c in own) else (column, later)
@@ -134,6 +134,10 @@ def _appended(train: Grid, test: Grid, config: Config) -> Grid:
             column, later = _as_text(column, train), _as_text(later, test)
         columns[name] = pd.concat([column, later.set_axis(-later.index)])
     return replace(train, cells=pd.DataFrame(columns, copy=False), appended=test.path)
+
+
+def _may_group(column: pd.Series) -> bool:
+    return is_text(column) and bool(column.str.contains(r"^\D*\d+[.,]\d{3}\D*$").any())
 
 
 def _as_text(column: pd.Series, grid: Grid) -> pd.Series:

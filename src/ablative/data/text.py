@@ -1,6 +1,5 @@
 """From a file's bytes to its lines and their dialect."""
 
-import csv
 import gzip
 import io
 import re
@@ -61,15 +60,12 @@ def detect_dialect(path: Path, spec: DataSpec, lines: Iterable[str]) -> tuple[st
         if len(sep := SEPARATOR_NAMES.get(spec.sep, spec.sep)) != 1:
             raise InputError(f"data.sep: '{spec.sep}' must be one character, or 'whitespace'.")
         return sep, {}
-    dialect = Detector().detect(sample, delimiters=SEPARATORS)
+    unpadded = re.sub(" +([,;|]) +", r"\1", sample)
+    dialect = Detector().detect(unpadded, delimiters=SEPARATORS)
     if dialect is None or not (sep := dialect.delimiter):
         raise InputError(f"Cannot tell what separates the columns of {path}. Set data.sep.")
-    guesses = {"quotechar": dialect.quotechar, "escapechar": dialect.escapechar}
-    quoting = {key: sign for key, sign in guesses.items() if sign and sign != '"'}
-
-    def widths(**signs: Any) -> list[int]:
-        return list(map(len, csv.reader(io.StringIO(sample), delimiter=sep, **signs)))
-
-    # An apostrophe or a backslash is text, unless the rows cannot be divided without it.
-    needed = quoting and (sample[0] == dialect.quotechar or widths(**quoting) != widths())
-    return sep, quoting if needed else {}
+    quoting = {"escapechar": dialect.escapechar} if dialect.escapechar else {}
+    # One cell in apostrophes is a title, and no way of quoting.
+    if (quote := dialect.quotechar) not in {"", '"'} and sample.count(quote) > 2:
+        quoting["quotechar"] = quote
+    return sep, quoting

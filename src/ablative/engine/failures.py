@@ -45,12 +45,14 @@ def _stop_if_exhausted(message: str) -> None:
 
 
 def failure_message(study: Study, split: Split, variant: Variant, failure: str) -> str:
-    who = "The full model, H0,"
+    who, hint = "The full model, H0,", _hint(study, failure)
     if variant.substitute:
         who = f"The replacement by {variant.substitute.label}"
     elif variant.columns:
         who = f"The model without {listing(study.names[n] for n in sorted(variant.columns))}"
-    return f"{who} failed on split {split.number + 1} with {failure}{_hint(study, failure)}"
+        if re.search("NaN|infinit|zero", failure):
+            hint = "\nWhat cannot be dropped is made constant, so check for division by its spread."
+    return f"{who} failed on split {split.number + 1} with {failure}{hint}"
 
 
 def _hint(study: Study, failure: str) -> str:

@@ -1,6 +1,6 @@
 """Small estimators that Ablative puts around a user's model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ablative.arrays import Table, is_frame
+from ablative.arrays import Array, Table, is_frame
 
 
 class Stateless(TransformerMixin, BaseEstimator):
@@ -46,6 +46,24 @@ class Select(Stateless):
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         return X[list(self.columns)]
+
+
+class PassOn(TransformerMixin, BaseEstimator):
+    """Keep some columns as they are. `positions` may be a function of the training rows."""
+
+    def __init__(self, positions: Sequence[int] | Callable[[Table], list[int]] = ()) -> None:
+        self.positions = positions
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        self.positions_ = list(self.positions(X) if callable(self.positions) else self.positions)
+        self.names_ = [str(X.columns[n]) if is_frame(X) else f"x{n}" for n in self.positions_]
+        return self
+
+    def transform(self, X: Table) -> Table:
+        return X.iloc[:, self.positions_] if is_frame(X) else X[:, self.positions_]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.asarray(self.names_, dtype=object)
 
 
 class WeightedPipeline(Pipeline):

@@ -7,6 +7,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from ablative.arrays import Table
+from ablative.parts.adapters import PassOn
 from ablative.parts.flow import Flow, NothingLeft, NotUnderstood
 from ablative.parts.tree import is_estimator
 
@@ -18,13 +19,13 @@ def bypass(stage: Any, flow: Flow) -> Any:
     if flow.table is None:  # the columns are known only once the earlier stages are fitted
         if flow.changed:
             raise NotUnderstood
-        return ColumnTransformer([("used", "passthrough", partial(columns_read, stage))])
+        return PassOn(partial(columns_read, stage))
     used = columns_read(stage, flow.table)
     if flow.gone.issuperset(used):
         raise NothingLeft
     if len(used) == flow.table.shape[1]:
         return "passthrough"
-    return ColumnTransformer([("used", "passthrough", flow.selector(used))])
+    return PassOn(flow.renumbered(used))
 
 
 def columns_read(stage: Any, table: Table) -> list[int]:

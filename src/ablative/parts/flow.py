@@ -13,6 +13,10 @@ class NotUnderstood(Exception):
     """The estimator may depend on where its columns are, in a way that cannot be rewritten."""
 
 
+class Shifted(Exception):
+    """A setting picks columns by position, and a branch before it has been left out."""
+
+
 class NothingLeft(Exception):
     """No column reaches the estimator any more."""
 
@@ -22,12 +26,13 @@ class Flow:
     """H0's input at some place, and the positions in it that the variant lacks.
 
     Behind most transformers the layout is unknown: `table` is None, and `disturbed` says
-    whether it differs from H0's.
+    whether it lacks features. `shifted` says that it lacks only a branch's output.
     """
 
     table: Table
     gone: frozenset[int] = frozenset()
     disturbed: bool = False
+    shifted: bool = False
 
     @property
     def changed(self) -> bool:
@@ -42,7 +47,7 @@ class Flow:
         return is_frame(self.table) and self.table.columns.inferred_type == "string"
 
     def unknown(self) -> "Flow":
-        return Flow(None, disturbed=self.changed)
+        return Flow(None, disturbed=self.changed, shifted=self.shifted)
 
     @cached_property
     def gone_names(self) -> set[Any]:

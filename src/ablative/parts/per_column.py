@@ -1,8 +1,10 @@
 """Parameters that say something about particular columns."""
 
+import itertools
 from typing import Any
 
 import numpy as np
+from sklearn.compose import ColumnTransformer
 
 from ablative.arrays import Estimator
 from ablative.parts.flow import Flow, NotUnderstood
@@ -39,6 +41,14 @@ def per_column_params(estimator: Estimator) -> dict[str, Any]:
         and value is not None
         and (name in BOOSTER_KEYS or not np.isscalar(value))
     }
+
+
+def picks_by_position(estimator: Estimator) -> bool:
+    if isinstance(estimator, ColumnTransformer):
+        settings = [selector for _, _, selector in estimator.transformers if not callable(selector)]
+        keys = ([s.start, s.stop] if isinstance(s, slice) else np.ravel(s) for s in settings)
+        return any(not isinstance(key, str | None) for key in itertools.chain(*keys))
+    return hasattr(estimator, "get_params") and bool(per_column_params(estimator))
 
 
 def has_opaque_function(estimator: Estimator) -> bool:

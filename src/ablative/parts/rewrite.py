@@ -17,8 +17,13 @@ from ablative.models.stages import AppendingStage, Clip, FrameStage
 from ablative.parts import tree
 from ablative.parts.adapters import Fill, Select, blanked
 from ablative.parts.bypass import bypass
-from ablative.parts.flow import Flow, NothingLeft, NotUnderstood
-from ablative.parts.per_column import PER_COLUMN, has_opaque_function, rewrite_params
+from ablative.parts.flow import Flow, NothingLeft, NotUnderstood, Shifted
+from ablative.parts.per_column import (
+    PER_COLUMN,
+    has_opaque_function,
+    picks_by_position,
+    rewrite_params,
+)
 from ablative.parts.tree import TARGET_TRANSFORM, is_estimator, is_within, join
 
 # These hand their input to the estimator inside unchanged.
@@ -39,6 +44,7 @@ STRUCTURE_KEYS = PER_COLUMN | {
     "columns",
 }
 Edited = tuple[Any, Flow]
+LEFT_OUT = Flow(None, shifted=True)
 
 
 def mean_model(like: Estimator) -> Estimator:
@@ -60,7 +66,7 @@ class Rewriter:
     """Follows the columns through an estimator, editing it in place on the way.
 
     With `masked`, those columns are constant rather than gone, and whatever Ablative's own stages
-    derive from them becomes constant too.
+    derive from them becomes constant too. With `blank`, an unwanted branch gives zeros.
     """
 
     def __init__(
@@ -68,9 +74,12 @@ class Rewriter:
         stages: Collection[str],
         substitutes: Mapping[str, Estimator] | None = None,
         masked: Iterable[Any] | None = None,
+        *,
+        blank: bool = False,
     ) -> None:
         self.stages, self.substitutes = stages, substitutes or {}
         self.masked = None if masked is None else set(masked)
+        self._blank, self._blanked = blank, list[str]()
         self.removed: list[str] = []  # paths that are gone, by request or for want of input
         self.left_out_input: Table = None  # of the last branch that was left out, if known
         self._searched: list[tuple[str, Estimator]] = []
@@ -96,15 +105,17 @@ class Rewriter:
             return estimator, flow.unknown() if rivals else flow
         if flow.changed and not self._is_understood(estimator):
             raise NotUnderstood
+        if flow.shifted and picks_by_position(estimator):
+            raise Shifted
         outflow = self._edit_inside(estimator, path, flow)
-        return estimator, Flow(None, disturbed=flow.changed) if rivals else outflow
+        return estimator, flow.unknown() if rivals else outflow
 
     def _left_out(self, branch: Any, path: str, flow: Flow) -> Edited:
-        """Dropping a branch moves the others' output. A masked one keeps its place."""
         self.left_out_input = flow.table
-        if self.masked is None:
-            raise NothingLeft
         self.removed.append(path)
+        if not self._blank:
+            return "drop", LEFT_OUT
+        self._blanked.append(path)
         return blanked(branch), flow.unknown()
 
     @staticmethod
@@ -258,21 +269,28 @@ class Rewriter:
         for place, candidate in tree.candidates(search):
             if not any(is_within(join(path, place), gone) for gone in self.removed):
                 self._edit_inside(candidate, join(path, place), Flow(None))  # the same stages go
-        # The grid must neither put a removed step back nor set a parameter of one.
         pruned = [
-            {
-                k: v
-                for k, v in grid.items()
-                if not any(is_within(join(inner, k), p) for p in self.removed)
-            }
+            {new: values for key, values in grid.items() if (new := self._grid_key(inner, key))}
             for grid in grids
         ]
         key = "param_grid" if hasattr(search, "param_grid") else "param_distributions"
         setattr(search, key, pruned[0] if isinstance(getattr(search, key), dict) else pruned)
 
+    def _grid_key(self, inner: str, key: str) -> str | None:
+        """A grid must not bring a removed step back, but still sets a blanked branch's width."""
+        place = join(inner, key)
+        for path in self._blanked:
+            if is_within(place, path):
+                return f"{path}__branch{place.removeprefix(path)}".removeprefix(f"{inner}__")
+        return None if any(is_within(place, path) for path in self.removed) else key
+
 
 def _merged(outflows: list[Flow | None]) -> Flow:
     """The output of side-by-side branches, where None is a branch that lost all of its input."""
-    if outflows and not any(outflows):
+    if outflows and all(flow is None or flow is LEFT_OUT for flow in outflows):
         raise NothingLeft
-    return Flow(None, disturbed=any(flow is None or flow.changed for flow in outflows))
+    return Flow(
+        None,
+        disturbed=any(flow is None or flow.changed for flow in outflows),
+        shifted=any(flow and flow.shifted for flow in outflows),
+    )
