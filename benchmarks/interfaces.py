@@ -22,7 +22,7 @@ EVERYTHING = {
     "simplify": True,
     "compress": True,
 }
-READINGS = 7
+READINGS = 12
 TIMED_READING = """
 import sys, time, pandas
 from ablative.config.schema import Config
@@ -77,12 +77,15 @@ def reading():
     scripts = [TIMED_READING.format(c) for c in ("pandas.read_csv(path)", "read_dataset(config)")]
     with tempfile.TemporaryDirectory() as scratch:
         X.assign(x49=y.round(4)).to_csv(path := Path(scratch, "table.csv"), index=False)
-        seconds = [
-            [float(measure("-c", script, path)["output"]) for script in scripts]
-            for _ in range(READINGS)
-        ]
-    theirs, ours = np.median(seconds, axis=0)
+        seconds = {script: [] for script in scripts}
+        # A virtual machine can slow every second process, so the two take turns at going first.
+        for script in [*scripts, *reversed(scripts)] * (READINGS // 2):
+            seconds[script].append(float(measure("-c", script, path)["output"]))
+    theirs, ours = (
+        f"{np.mean(times):.2f} s ({min(times):.2f} to {max(times):.2f})"
+        for times in seconds.values()
+    )
     return (
-        f"Reading a CSV of 1,000,000 × 50, median of {READINGS}: pandas.read_csv {theirs:.2f} s, "
-        f"Ablative {ours:.2f} s."
+        f"Reading a CSV of 1,000,000 × 50, mean of {READINGS}: pandas.read_csv {theirs}, "
+        f"Ablative {ours}."
     )

@@ -148,7 +148,8 @@ class _DelimitedFile:
 
     def _may_be_padded(self, cells: pd.DataFrame, skipped: int) -> bool:
         """pandas fills a short row with blanks. Counting separators can rule that out."""
-        if not cells[cells.iloc[:, -1].isna()].notna().any(axis=None):
+        ends_blank = cells.iloc[:, -1].isna()
+        if not ends_blank.any() or not cells[ends_blank].notna().any(axis=None):
             return False
         if not self._is_plain_utf8:
             return True
