@@ -77,8 +77,9 @@ def wait_for(condition, process):
 
 
 def interrupt(folder, after, how):
+    as_in_the_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
     run = subprocess.Popen(
-        [*COMMAND, "run", "--cores", "1"],
+        [*as_in_the_background, *COMMAND, "run", "--cores", "1"],
         cwd=folder,
         env=os.environ | {"TROUBLE": f"hang {after}"},
         start_new_session=True,

@@ -77,7 +77,8 @@ def load(name: str) -> ModuleType:
 
 def _serve(listener: socket.socket) -> Call:
     """Returns only in a fork, which then ends with its exit handlers, as a script does."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # outlive whatever Snakemake outlives
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     load(FITTING)
     forks: dict[Connection, int] = {}
     while True:

@@ -39,6 +39,8 @@ def bring_up_to_date(run: Run, cores: int | None, profile: str | None, flags: li
         return
     log = run.path / "snakemake.log"
     assert run.lock is not None
+    # A script's background jobs ignore interrupts. Snakemake would too, and could not be stopped.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with nullcontext() if flags else log.open("w") as output:
         # Snakemake holds the lock too, so that the folder stays claimed if only this process dies.
         snakemake = subprocess.Popen(
