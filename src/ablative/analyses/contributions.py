@@ -25,6 +25,7 @@ class Contributions:
         self.rows: dict[tuple[str, str], Contribution] = {}
         self.resources: list[Resources] = []
         self.models: dict[str, Estimator] = {}  # by the name of the file for each
+        self.recommended = H0  # what the report advises; set before the analyses after `simplify`
 
     def row(self, part: Part) -> Contribution:
         return self.rows[part.kind, part.name]

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from ablative.config.model import EstimatorSpec, ModelSpec
 from ablative.config.section import Names, Section, as_list
+from ablative.config.shares import SharesSpec
 
 Cell = str | bool | int | float
 MOST_REPEATS = 100
@@ -117,6 +118,14 @@ class AblateSpec(Section):
     """Also drop associated features together, and all that look dispensable together."""
     replace: dict[str, Replacement] = {}
     """Named swaps of a stage for a simpler one."""
+    settings: bool | dict[str, dict[str, Any]] = False
+    """Named changes to H0's parameters. `default` takes one back to its default. True does that
+    to each hyperparameter that differs from it."""
+    shares: bool | SharesSpec = False
+    """Divide H0's lead over the mean model among the parts, so that it adds up."""
+    pairs: bool | list[Annotated[Names, Field(min_length=2, max_length=2)]] = False
+    """Ask whether these pairs of parts are substitutes or complements. True: the leading parts,
+    and the associated ones."""
     ladder: bool | Names = False
     """Remove parts cumulatively in this order. True: least useful first."""
     sources: str | None = None
@@ -174,6 +183,10 @@ class Options(Section):
     """Search for the cheapest model within the tolerance, and confirm it."""
     compress: bool = False
     """Search for a small set of training rows that rebuilds the model."""
+    segments: Names = []
+    """Columns within whose values every variant is scored. They need not be features."""
+    protected: Names = []
+    """Columns whose proxies to look for among the features. Each is also a segment."""
     require: RequireSpec = Field(default_factory=RequireSpec)
     """The rules of `ablative gate`."""
     shortcuts: bool = True
@@ -224,6 +237,10 @@ class Inputs(Section):
 class Config(Options, Inputs):
     cluster: ClusterSpec = Field(default_factory=ClusterSpec)
     """Scheduling. Nothing here changes a result."""
+    purpose: str | None = None
+    """What the study is for. The report shows it."""
+    reviewer: str | None = None
+    """Who answers for it. The report shows it."""
     output: Path = Path("results")
     """The results folder."""
 

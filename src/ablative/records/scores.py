@@ -17,6 +17,7 @@ class Kind(StrEnum):
     STAGE = "stage"
     MEMBER = "member"
     REPLACEMENT = "replacement"
+    SETTING = "setting"
     SOURCE = "source"
     JOINT = "joint"
 
@@ -32,7 +33,7 @@ class Verdict(StrEnum):
 
 DISPENSABLE = frozenset({Verdict.REMOVABLE, Verdict.HARMFUL, Verdict.NO_EFFECT})
 SINGLE_KINDS = frozenset({Kind.FEATURE, Kind.STAGE, Kind.MEMBER})
-STAGE_KINDS = frozenset({Kind.STAGE, Kind.MEMBER, Kind.REPLACEMENT})
+STAGE_KINDS = frozenset({Kind.STAGE, Kind.MEMBER, Kind.REPLACEMENT, Kind.SETTING})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,8 @@ class Contribution(Scored):
     columns: list[str] = field(default_factory=list)  # that the variant lacks
     stages: list[str] = field(default_factory=list)
     replaced: list[str] | None = None  # a stage, and what took its place
+    changes: list[str] | None = None  # each parameter that differs from H0's, in words
+    harms: list[str] | None = None  # the segments that lose more than the tolerance without it
     masked: bool = False
     cost: float | None = None
     scores: Scores | None = None
@@ -81,6 +84,10 @@ class Contribution(Scored):
     @property
     def key(self) -> tuple[str, str]:
         return self.kind, self.part
+
+    @property
+    def can_go(self) -> bool:
+        return self.verdict in DISPENSABLE and not self.harms
 
 
 @dataclass(frozen=True, kw_only=True)

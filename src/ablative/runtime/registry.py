@@ -45,4 +45,8 @@ ANALYSES = (
     Entry("sources", "ablate.sources", "sources.csv"),
     Entry("sizes", "ablate.sizes", "sizes.csv"),
     Entry("compression", "compress", document="compression.json", has_plot=False),
+    Entry("shares", "ablate.shares", "shares.csv"),
+    Entry("pairs", "ablate.pairs", "pairs.csv", has_plot=False, after_drops=True),
+    Entry("segments", "segments", "segments.csv"),
+    Entry("proxies", "protected", "proxies.csv", has_plot=False),
 )
