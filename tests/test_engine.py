@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from ablative.config.schema import Options
 from ablative.engine.engine import Engine, Work
 from ablative.engine.store import Store
-from ablative.engine.variant import H0, Fit, Substitute, Variant
+from ablative.engine.variant import Fit, Variant
 from ablative.studies.from_objects import study_from_objects
 from tests.support import ROOT, linear_table
 
@@ -62,10 +62,3 @@ def test_the_engine_imports_no_backend():
         nodes = ast.walk(ast.parse(path.read_text()))
         imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
         assert not [line for line in imports if "sklearn" in line or "backends" in line]
-
-
-def test_a_sum_of_variants_keeps_its_substitute():
-    one, other = (Variant(substitute=Substitute(path, "", "", None)) for path in "ab")
-    assert H0.plus(one, DROPS[0]) == replace(one, columns=DROPS[0].columns)
-    with pytest.raises(ValueError, match="one substitute"):
-        one.plus(other)

@@ -50,7 +50,7 @@ def make_plan(study: Study) -> Plan:
     not_needed = names.parts(options.require.not_needed, NOT_NEEDED)
     parts = [*features, *names.groups.values(), *clusters, *stages, *needed, *not_needed]
     parts += [
-        Part("replacement", name, Variant(substitute=swap))
+        Part("replacement", name, Variant(substitutes=frozenset({swap})))
         for name, swap in study.substitutes.items()
     ]
     if len(not_needed) > 1:

@@ -22,7 +22,10 @@ def decide_seeds(engine: Engine) -> Design:
         if may_vary and _differ(engine, H0, [design.splits[:2]]):
             return design
     elif repeats := _repeats(study.design):
-        models = [H0, *(Variant(substitute=swap) for swap in study.substitutes.values())]
+        models = [
+            H0,
+            *(Variant(substitutes=frozenset({swap})) for swap in study.substitutes.values()),
+        ]
         # Two fits are enough to show that most random models are random.
         trials = ([repeats[0][:2]], repeats)
         if not any(_differ(engine, model, splits) for splits in trials for model in models):

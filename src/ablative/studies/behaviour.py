@@ -55,14 +55,14 @@ def stored_probe(study: Study, store: Path, swap: Substitute | None) -> Probe | 
     for split in study.design.splits:
         # A replacement takes no shortcut. H0 may, but has a plain refit too.
         asked = engine if swap else engine.without_shortcuts()
-        for fit in asked.finished([split], Variant(substitute=swap)):
+        for fit in asked.finished([split], Variant(substitutes=frozenset({swap} if swap else ()))):
             return Probe(split, H0, _answer(study, fit))
     return None
 
 
 def reproduces(study: Study, probe: Probe, swap: Substitute | None = None) -> bool:
     """Exactly, or, if the model's own fits scatter, as closely as they agree with each other."""
-    variant, answers = replace(probe.variant, substitute=swap), []
+    variant, answers = replace(probe.variant, substitutes=frozenset({swap} if swap else ())), []
     for _ in range(MOST_TRIES):
         answers.append(_answer(study, _fit(study, probe.split, variant)))
         gaps = [_distance(a, b) for a, b in combinations(answers, 2)]
@@ -84,7 +84,10 @@ def _growing(study: Study, swap: Substitute | None) -> tuple[list[Probe], bool]:
     size, is_quick = FEWEST_ROWS, False
     while True:
         split = Split(train[np.sort(order[:size])], test, 0, is_trial=True)
-        fit, is_whole = _fit(study, split, Variant(substitute=swap)), size >= len(train)
+        fit, is_whole = (
+            _fit(study, split, Variant(substitutes=frozenset({swap} if swap else ()))),
+            size >= len(train),
+        )
         has_learnt = fit.predictions is not None and np.ptp(fit.predictions, axis=0).any()
         if has_learnt or is_whole:
             is_quick |= fit.seconds < QUICK_SECONDS

@@ -125,7 +125,7 @@ def _candidates(folder: Path, key: str) -> list[Path]:
 def _models(study: Study) -> Iterator[tuple[bytes, Substitute | None]]:
     """H0 and each replacement, by the names that their fits are stored under."""
     for swap in (None, *study.substitutes.values()):
-        yield Variant(substitute=swap).key, swap
+        yield Variant(substitutes=frozenset({swap} if swap else ())).key, swap
 
 
 def _estimator(study: Study, swap: Substitute | None) -> object:
