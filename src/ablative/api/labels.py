@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ablative.common.arrays import Table, is_named
+from ablative.common.errors import InputError
 
 # The keys of the report under which features are named, alone or in a list.
-NAMING_KEYS = frozenset({"part", "parts", "features", "columns", "removed", "covered_by"})
+NAMING_KEYS = frozenset(
+    {"part", "parts", "features", "columns", "removed", "covered_by", "first", "second"}
+)
 
 
 def is_column(label: Any, X: Table) -> bool:
@@ -25,6 +28,15 @@ def names_of(parts: Any, X: Table) -> bool | list[str]:
         parts = X.columns[parts] if is_named(X) else range(np.shape(X)[-1])[parts]
     is_one = isinstance(parts, str) or not isinstance(parts, Iterable) or is_column(parts, X)
     return listed_names([parts] if is_one else parts, X)
+
+
+def pairs_of(pairs: Any, X: Table) -> bool | list[bool | list[str]]:
+    """The names in an argument that takes True, False or a list of pairs of parts."""
+    if isinstance(pairs, bool):
+        return pairs
+    if isinstance(pairs, str) or not isinstance(pairs, Iterable):
+        raise InputError(f"pairs must be True or a list such as [('a', 'b')], not {pairs!r:.80}.")
+    return [names_of(pair, X) for pair in pairs]
 
 
 def listed_names(listed: Iterable[Any], X: Table) -> list[str]:
