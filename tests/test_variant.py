@@ -51,5 +51,5 @@ def test_a_change_inside_a_stage_goes_with_the_stage(outer, inner):
 )
 def test_two_values_for_one_place_are_refused(one, other):
     assert one.plus(one) == one
-    with pytest.raises(InputError, match="'p.*' different values"):
+    with pytest.raises(InputError, match=r"'p.*' different values"):
         H0.plus(one, other)
