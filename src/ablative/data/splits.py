@@ -28,12 +28,12 @@ class Split:
     number: int  # added to every seed of the model
     scores_training_rows: bool = False  # H0's training error is wanted too
     is_trial: bool = False  # its training rows may be too few for the model
+    to_optimum: bool = False  # the model's solvers get a tight tolerance, to check a shortcut
 
     @cached_property
     def digest(self) -> bytes:
-        sha = hashlib.sha256(
-            f"{self.number} {len(self.train)} {self.scores_training_rows}".encode()
-        )
+        settings = self.number, len(self.train), self.scores_training_rows, self.to_optimum
+        sha = hashlib.sha256(" ".join(map(str, settings)).encode())
         sha.update(self.train.astype(np.int64).data)
         sha.update(self.test.astype(np.int64).data)
         return sha.digest()

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ablative.data.splits import Split
+from ablative.engine.promises import agree
 from ablative.engine.scheduling import Work
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, STEPWISE, Fit, Variant
 from ablative.records.report import ShortcutCheck
-from ablative.stats.losses import NOISE
 
 # The budget for refits is the larger of these.
 SHARE_OF_TIME, FEWEST_REFITS = 0.1, 2
 Run = tuple[Split, Variant]
+Stored = Callable[[Split, Variant, bool], Fit]  # the flag asks for a plain refit
 
 
 class ShortcutMismatch(Exception):
@@ -92,9 +93,33 @@ class ShortcutChecker:
         is_new = not self.cleared.issuperset(fit.shortcuts)
         return fit.doubted or (is_new and not self._vouched_for(fit) <= self.cleared)
 
-    def compare(self, variant: Variant, quick: Fit, real: Fit) -> None:
-        if not self._agree(quick, real):
+    def refits_for(self, split: Split, variant: Variant, quick: Fit) -> list[Work]:
+        """What `check` will ask for, so that it can be trained beforehand on several cores."""
+        splits = self._backend.terms(quick.shortcuts).refit_splits(split)
+        return [Work(own, [variant], plain=True) for own in splits]
+
+    def check(self, split: Split, variant: Variant, stored: Stored) -> None:
+        """Hold the fit's shortcuts to their promise."""
+        quick = stored(split, variant, False)
+
+        def refit(own: Split) -> Fit:
+            real = stored(own, variant, True)
+            if real.masked:  # no shortcut stands for that
+                raise ShortcutMismatch(quick.shortcuts)
+            return real
+
+        terms = self._backend.terms(quick.shortcuts)
+        if not terms.are_kept(self._truth, split, lambda own: stored(own, variant, False), refit):
             raise ShortcutMismatch(quick.shortcuts)
+        self._clear(variant, quick)
+
+    def compare(self, variant: Variant, quick: Fit, real: Fit) -> None:
+        slack = self._backend.terms(quick.shortcuts).slack
+        if real.masked or not agree(self._truth, quick, real, slack):
+            raise ShortcutMismatch(quick.shortcuts)
+        self._clear(variant, quick)
+
+    def _clear(self, variant: Variant, quick: Fit) -> None:
         self.cleared |= self._vouched_for(quick)
         for name in quick.shortcuts:
             self._tallies[name].refitted.add(variant.key)
@@ -122,26 +147,11 @@ class ShortcutChecker:
 
     def _vouched_for(self, fit: Fit) -> frozenset[str]:
         """The shortcuts that its refit would test. One that needs slack hides others' errors."""
-        inexact = [name for name in fit.shortcuts if self._backend.slack([name]) > NOISE]
-        return frozenset(inexact or fit.shortcuts)
+        looseness = {name: self._backend.terms([name]).looseness for name in fit.shortcuts}
+        most = max(looseness.values(), default=None)
+        return frozenset(name for name, own in looseness.items() if own == most)
 
     def _loss(self, split: Split, fit: Fit) -> float:
         if fit.predictions is None:
             return 0.0
         return float(self._truth.squared(fit.predictions - self._truth.values[split.test]).sum())
-
-    def _agree(self, quick: Fit, real: Fit) -> bool:
-        if quick.predictions is None or real.predictions is None or real.masked:
-            return False
-        slack = self._backend.slack(quick.shortcuts) * self._truth.column_spreads
-        if not (np.abs(real.predictions - quick.predictions) <= slack).all():
-            return False
-        if real.margins is not None and quick.margins is not None:
-            scale = self._backend.slack(quick.shortcuts) * np.maximum(1, np.abs(real.margins))
-            if not (np.abs(real.margins - quick.margins) <= scale).all():
-                return False
-        if quick.labels is None and real.labels is None:
-            return True
-        ours = self._truth.predicted(quick.predictions, quick.labels)
-        theirs = self._truth.predicted(real.predictions, real.labels)
-        return np.array_equal(np.asarray(ours.labels), np.asarray(theirs.labels))

@@ -2,19 +2,21 @@
 
 import contextlib
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ablative.analyses.plan import works_for
-from ablative.analyses.scoreboard import predict
-from ablative.common.arrays import Array
 from ablative.common.errors import RunError, listing
 from ablative.config.load import metric_with_files_moved, model_file, validated
 from ablative.config.schema import Config
+from ablative.data.splits import Split
+from ablative.engine.engine import Engine, ShortcutMismatch
+from ablative.engine.promises import Promise, Terms, agree
 from ablative.engine.study import Study
-from ablative.engine.variant import H0
+from ablative.engine.variant import H0, Fit, Variant
 from ablative.records.origin import Origin
 from ablative.records.report import BASELINE
 from ablative.results.loading import read_origin, read_report
@@ -28,7 +30,7 @@ from ablative.verification.numbers import differences, recomputed
 
 
 def refit(folder: Path, found: Verification, count: int) -> None:
-    """Retrain H0 and `count` variants, spread over the table, without shortcuts."""
+    """Retrain H0 and `count` variants, spread over the table, and hold each to its promise."""
     origin, report = read_origin(folder), read_report(folder)
     resources = report.resources_of
     config, home = _config_here(origin, found.inputs)
@@ -50,13 +52,9 @@ def refit(folder: Path, found: Verification, count: int) -> None:
         parts = [part for part in plan.parts if (part.kind, part.name) in stored.positions]
         spread = np.linspace(0, len(parts) - 1, min(count, len(parts))).round().astype(int)
         chosen = {BASELINE: H0} | {(parts[n].kind, parts[n].name): parts[n].variant for n in spread}
-        engine.compute(works_for(study, list(chosen.values())))
         for key, variant in chosen.items():
-            again, said = predict(engine, study.design.splits, variant), stored.of(*key)
-            slack = (
-                study.backend.slack(resources[key].method.split("+")) * study.truth.column_spreads
-            )
-            if again is None or not _agree(again, said, slack, study):
+            terms = study.backend.terms(resources[key].method.split("+"))
+            if not _retrains_alike(engine, variant, _by_split(study, stored.of(*key)), terms):
                 problem = f"{layout.PREDICTIONS}: retraining '{key[1]}' gives other predictions."
                 found.problems.append(problem)
     found.remarks.append(f"Retrained H0 and {len(chosen) - 1} variants.")
@@ -74,13 +72,39 @@ def _is_same_study(study: Study, stored: Predictions) -> bool:
     )
 
 
-def _agree(again: Predicted, said: Predicted, slack: Array, study: Study) -> bool:
-    reads = {metric.reads for metric in study.metrics}
-    if "labels" in reads and np.any(again.labels != said.labels):
+def _by_split(study: Study, said: Predicted) -> dict[Split, Fit]:
+    """The stored predictions, with the labels and margins if a metric reads them."""
+    reads, fits, start = {metric.reads for metric in study.metrics}, {}, 0
+    for split in study.design.splits:
+        own = said.take(start + np.arange(len(split.test)))
+        labels = own.labels if "labels" in reads else None
+        fits[split] = Fit(own.values, labels=labels, margins=own.margins)
+        start += len(split.test)
+    return fits
+
+
+def _retrains_alike(engine: Engine, variant: Variant, said: dict[Split, Fit], terms: Terms) -> bool:
+    truth, first = engine.study.truth, next(iter(said))
+
+    def trained(split: Split, plain: bool) -> Fit:
+        fit = engine.fit(split, variant, plain=plain)
+        return replace(fit, labels=None) if said[first].labels is None else fit
+
+    refit, quick = partial(trained, plain=True), partial(trained, plain=False)
+
+    def is_as_promised(split: Split) -> bool:
+        if terms.are_kept(truth, split, lambda _: said[split], refit):
+            return True
+        return agree(truth, said[split], refit(split))  # the shortcut may have declined there
+
+    try:
+        if terms.promise != Promise.DISTRIBUTION or engine.study.backend.shortcuts_off:
+            return all(map(is_as_promised, said))
+        # Seed noise could hide a changed verdict, so the shortcut must repeat its digits too.
+        repeats = all(agree(truth, fit, quick(split), terms.slack) for split, fit in said.items())
+        return repeats and terms.are_kept(truth, first, quick, refit)
+    except ShortcutMismatch:
         return False
-    if "ranks" in reads and not np.allclose(again.ranks, said.ranks, atol=slack.max()):
-        return False
-    return bool((np.abs(again.values - said.values) <= slack).all())
 
 
 def _config_here(origin: Origin, places: dict[str, Path]) -> tuple[Config, Path]:
@@ -90,7 +114,7 @@ def _config_here(origin: Origin, places: dict[str, Path]) -> tuple[Config, Path]
             "--refit needs the study's table and model files, and they are not all here."
         )
     config, home = validated(Config, origin.config), Path(origin.home)
-    given = config.model_copy(update={"shortcuts": False}).as_json()
+    given = config.as_json()
     for key in ("path", "test_path"):
         given["data"][key] = places.get(given["data"][key])
     if (source := config.model.source) and (file := model_file(source)):

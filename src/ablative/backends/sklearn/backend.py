@@ -19,18 +19,19 @@ from ablative.backends.sklearn.parts.paths import is_within
 from ablative.backends.sklearn.parts.reduce import branch_columns, reduce
 from ablative.backends.sklearn.parts.settings import is_seeded
 from ablative.backends.sklearn.parts.stopping import stops_early
-from ablative.backends.sklearn.shortcuts import SLACK, has_shortcut, reasons_off
+from ablative.backends.sklearn.shortcuts import has_shortcut, reasons_off
 from ablative.backends.sklearn.shortcuts.least_squares import LeastSquaresNode
+from ablative.backends.sklearn.shortcuts.promises import TERMS
 from ablative.backends.sklearn.surroundings import Configuration, surroundings
 from ablative.backends.sklearn.trainer import Trainer
 from ablative.common.arrays import Estimator, Table, is_named, is_polars, take_rows
 from ablative.config.model import DROP
 from ablative.data.splits import Split
+from ablative.engine.promises import Terms, loosest
 from ablative.engine.store import Store
 from ablative.engine.study import Study
 from ablative.engine.variant import Fit, Variant
 from ablative.models.stages import AppendingStage
-from ablative.stats.losses import NOISE
 
 SAMPLE_ROWS = 1_000
 
@@ -93,8 +94,8 @@ class SklearnBackend:
         found = Fingerprint([self._fit_params, times, form, is_polars(study.table)])
         return [found.digest, found.outer_values()]
 
-    def slack(self, shortcuts: Iterable[str]) -> float:
-        return max((SLACK.get(name, NOISE) for name in shortcuts), default=NOISE)
+    def terms(self, shortcuts: Iterable[str]) -> Terms:
+        return loosest(TERMS[name] for name in shortcuts if name in TERMS)
 
     def advice(self, variant: Variant, failure: str) -> str:
         return advice(self.study, variant, failure)

@@ -31,6 +31,7 @@ from ablative.backends.sklearn.parts.tree import packages_in
 from ablative.backends.sklearn.parts.usage import changed_shares
 from ablative.backends.sklearn.shortcuts import node_for
 from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, SplitCache, Used
+from ablative.backends.sklearn.shortcuts.promises import tighten
 from ablative.backends.sklearn.surroundings import GlobalGenerators
 from ablative.common.arrays import Array, Estimator, Table, even_sample, take_rows, without_columns
 from ablative.data.evaluation import set_aside
@@ -61,6 +62,8 @@ class Trainer:
         self._cache = SplitCache(store, (split.digest,), self._decline_if_random)
         with backend.surroundings():
             self.estimator = seeded(backend.estimator, seed, split.number)
+            if split.to_optimum:
+                tighten(self.estimator)
         self.weights = study.truth.weights_of(split.train)
         self.groups = take_rows(study.design.structure.groups, split.train)
         self.y = study.y[split.train]
@@ -216,7 +219,7 @@ class Trainer:
             return NO_SHORTCUT
         used = Used(set() if variant else {STEPWISE})
         try:
-            output = node.by_shortcut(variant, used) if variant else node.baseline
+            output = node.by_shortcut(variant, used) if variant else node.predict(H0, used)
         except REFUSALS:
             return NO_SHORTCUT
         said = self._aligner(variant).align(output, node.data.method)
