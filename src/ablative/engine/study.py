@@ -15,10 +15,11 @@ from scipy import sparse
 
 from ablative.common.arrays import Array, Table, is_frame, table_bytes
 from ablative.config.schema import Options
+from ablative.data.segments import Segmentation
 from ablative.data.sparse import SparseTable
 from ablative.data.splits import Design
 from ablative.engine.backend import Backend
-from ablative.engine.variant import Stage, Substitute
+from ablative.engine.variant import Stage, Substitute, Variant
 from ablative.records.origin import Reading
 from ablative.stats.losses import Truth
 from ablative.stats.metrics.base import Metric
@@ -37,7 +38,10 @@ class Study:
     stages: list[Stage]
     row_numbers: Array  # of each row in the user's table
     substitutes: dict[str, Substitute] = field(default_factory=dict)
+    settings: dict[str, Variant] = field(default_factory=dict)  # the parts of that kind, by name
     sources: pd.Series | None = None
+    segments: list[Segmentation] = field(default_factory=list)
+    protected: dict[str, pd.Series] = field(default_factory=dict)  # by name; each is a segment too
     reading: Reading | None = None
     seeds_undecided: bool = False  # a holdout, to be repeated if H0 turns out to be random
     own_metrics: dict[str, Any] = field(default_factory=dict)  # functions and scorers, by name

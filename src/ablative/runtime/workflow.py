@@ -151,8 +151,8 @@ class WorkflowStudy:
 
     def batches(self, family: str) -> list[str]:
         """The folders of a family's fits. Before H0 is timed, a dry run shows one for each core."""
-        h0 = measured(self.run)
-        is_off = family == "stages" and not self.run.config.ablate.stages
+        h0, ablate = measured(self.run), self.run.config.ablate
+        is_off = family == "stages" and not (ablate.stages or ablate.replace or ablate.settings)
         guess = 0 if is_off or self.is_current else self.called.cores
         count = h0.batches[family] if h0 else guess
         return [f"{self.work}/fits/{family}/{batch}" for batch in range(count)]

@@ -91,6 +91,7 @@ class Comparison:
     low: float
     high: float
     relative: float
+    sd: float  # of its own score, over the splits
     fold_deltas: list[float]
     moved_fits: int
     effective_moved_rows: float  # how many equally moved rows the change amounts to
@@ -128,6 +129,10 @@ class Scorer:
     @property
     def independent_units(self) -> int:
         return self.scored_rows if self._units is None else int(self._units.max()) + 1
+
+    @property
+    def baseline_sd(self) -> float:
+        return _sd(self._h0.split_errors)
 
     @cached_property
     def eps(self) -> float:
@@ -206,6 +211,7 @@ class Scorer:
             low=max(lowest, delta - spread.half_width - self._luck_of_training(spread)),
             high=min(highest, delta + spread.half_width + unseen),
             relative=delta / max(self.baseline_error, self.eps),
+            sd=_sd(measured.split_errors),
             fold_deltas=paired.split_errors[~np.isnan(paired.split_errors)].tolist(),
             moved_fits=moved_fits,
             effective_moved_rows=_effective_count(self.row_means(self.weights * movement)),
@@ -320,6 +326,11 @@ class Scorer:
         own, h0 = (RMS.measure(self.cases, one).influence for one in (scored, self.baseline))
         psi = self.row_means(own - h0)
         return self._effective_rows(psi, _variance(psi, self._clusters))
+
+
+def _sd(values: Array) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.std(ddof=1)) if len(known) > 1 else math.nan
 
 
 def _numbered(units: Array | None, scored: Array) -> Array | None:

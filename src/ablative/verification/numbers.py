@@ -20,7 +20,7 @@ from ablative.stats.familiar import familiar_scores
 from ablative.stats.metrics.names import metric_for
 
 # Format 1 worked these out in ways that are gone, or did not store what they need.
-NOT_IN_FORMAT_1 = frozenset({"limited_by", "rows_to_settle", "repeats_to_settle"})
+NOT_IN_FORMAT_1 = frozenset({"limited_by", "rows_to_settle", "repeats_to_settle", "sd"})
 DIGITS = 1e-9
 
 
