@@ -18,6 +18,7 @@ from ablative.backends.sklearn.shortcuts.factorisations import (
     DualDowndate,
     LeaveOneOut,
 )
+from ablative.backends.sklearn.shortcuts.many_drops import ManyDrops
 from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, Used
 from ablative.common.arrays import Array, Estimator, is_named
 from ablative.engine.variant import Variant
@@ -36,6 +37,7 @@ TIE = 1e-9  # relative errors that are this close leave the choice of penalty to
 class Solver:
     predict: Callable[[list[int]], Array]  # without these columns
     certificates: Sequence[Certificate] = ()  # one for each penalty that it may choose
+    many: ManyDrops | None = None
 
 
 class LeastSquaresNode(Node):
@@ -68,6 +70,12 @@ class LeastSquaresNode(Node):
             raise Declined
         used.add(LEAST_SQUARES)
         return self._as_output(self._solver.predict(sorted(variant.columns)))
+
+    def without_each(self, gone: Array, used: Used) -> Array:
+        if self._solver is None or self._solver.many is None:
+            raise Declined
+        used.add(LEAST_SQUARES)
+        return self._solver.many.predict(np.asarray(self.data.test(), dtype=float), gone)
 
     def certify(self, variant: Variant, output: Any, used: Used) -> None:
         if not (self._solver and self._solver.certificates):
@@ -130,6 +138,7 @@ def _predictor(problem: Centred, test: Array, downdate: Downdate) -> Solver:
     return Solver(
         lambda gone: full - np.dot(spread[gone].T, downdate.solve(gone, downdate.coef[gone])),
         [Certificate(problem, test, downdate)],
+        None if problem.is_wide else ManyDrops(problem, downdate.alpha),
     )
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from ablative.backends.sklearn.parts.containers.branches import ColumnBranches
 from ablative.backends.sklearn.parts.paths import is_estimator
 from ablative.backends.sklearn.parts.per_column import per_column_params
-from ablative.backends.sklearn.shortcuts.node import FitData
+from ablative.backends.sklearn.shortcuts.node import Declined, FitData
 from ablative.common.arrays import Array, Estimator, Table
 from ablative.models.encoders import Categories, DateParts, Words, ZeroIfEmpty
 from ablative.models.stages import Clip, Condition, Derive
@@ -43,6 +43,19 @@ class Lineage:
         ):
             return None
         return frozenset(outputs)
+
+    def follow_each(self, gone: Array) -> Array:
+        """`follow` for a row of flags for each drop. It declines if any cannot be followed."""
+        after = np.zeros((len(gone), self._output.shape[1]), dtype=bool)
+        for column in np.flatnonzero(gone.any(axis=0)):
+            if (outputs := _through(self._outputs, [column])) is None:
+                raise Declined
+            after[:, outputs] |= gone[:, [column]]
+        if after.all(axis=1).any():
+            raise Declined
+        if self._sparsity and any(self._flips_sparsity(np.flatnonzero(a).tolist()) for a in after):
+            raise Declined
+        return after
 
     @cached_property
     def _outputs(self) -> Outputs:

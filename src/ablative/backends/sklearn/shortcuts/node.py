@@ -138,6 +138,13 @@ class Node:
         """The variant's output for the test rows. Adds the shortcut's name to `used`."""
         raise Declined
 
+    def without_each(self, gone: Array, used: Used) -> Array:
+        """A regressor's output for many drops at once, as test rows by targets by drops.
+
+        `gone` has a row of flags for each drop. Declining sends them to `shortcut` one by one.
+        """
+        raise Declined
+
     def certify(self, variant: Variant, output: Any, used: Used) -> None:
         """Where that is cheap, test the shortcut's output by other means, and note the result."""
 

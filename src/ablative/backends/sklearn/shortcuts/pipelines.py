@@ -105,6 +105,13 @@ class PipelineNode(Node):
         used.add(SHARED)
         return final.predict(last, used)
 
+    def without_each(self, gone: Array, used: Used) -> Array:
+        steps, final = self._chain
+        for step in steps:
+            used.add(SHARED)
+            gone = step.lineage.follow_each(gone)
+        return final.without_each(gone, used)
+
     @staticmethod
     def _columns_gone_after(
         step: _Step, variant: Variant, gone: frozenset[int]
@@ -161,3 +168,8 @@ class TargetTransformNode(Node):
         return self._restored(
             self._inner.by_shortcut(inside("regressor", variant, variant.columns), used)
         )
+
+    def without_each(self, gone: Array, used: Used) -> Array:
+        by_drop = self._inner.without_each(gone, used).transpose(0, 2, 1)
+        restored = self._restored(by_drop.reshape(-1, by_drop.shape[2]))
+        return restored.reshape(by_drop.shape).transpose(0, 2, 1)
