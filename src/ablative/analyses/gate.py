@@ -2,11 +2,12 @@
 
 from ablative.analyses.contributions import Contributions
 from ablative.analyses.plan import NOT_NEEDED, Plan
+from ablative.common.errors import listing
 from ablative.records.report import GateRule
-from ablative.records.scores import DISPENSABLE, Contribution, Kind, Verdict
+from ablative.records.scores import Contribution, Kind, Verdict
 from ablative.report.wording import advice
 
-PASSING = {"needed": {Verdict.NEEDED, Verdict.REQUIRED}, "not_needed": DISPENSABLE}
+NEEDED = frozenset({Verdict.NEEDED, Verdict.REQUIRED})
 
 
 def gate_rules(table: Contributions, plan: Plan) -> list[GateRule]:
@@ -23,11 +24,13 @@ def held(rule: str, parts: list[str], row: Contribution) -> GateRule:
         why.insert(0, f"delta {row.delta:+.4g}, from {row.delta_low:+.4g} to {row.delta_high:+.4g}")
     if row.verdict == Verdict.INCONCLUSIVE:
         why += ["the data cannot decide", advice(row)]
+    if row.harms:
+        why.append(f"it costs more than the tolerance on the rows of {listing(row.harms)}")
     return GateRule(
         rule=rule,
         parts=parts,
         kind=row.kind,
-        passed=row.verdict in PASSING[rule],
+        passed=row.can_go if rule == "not_needed" else row.verdict in NEEDED,
         verdict=row.verdict,
         why="; ".join(filter(None, why)),
     )

@@ -33,7 +33,7 @@ def label(name: str, value: str) -> str:
 
 def segmentation(name: str, column: pd.Series, scored: Array) -> Segmentation:
     """`scored` has each scored row once. A pool that is itself too small is no segment."""
-    codes, values = _banded(column, scored) if is_amount(column) else _labelled(column)
+    codes, values = _banded(column, scored) if is_amount(column) else value_codes(column)
     codes, values = np.where(codes < 0, len(values), codes), [*values, MISSING]
     counts = np.bincount(codes[scored], minlength=len(values))
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_VALUES])
@@ -50,7 +50,8 @@ def is_amount(column: pd.Series) -> bool:
     return column.dtype.kind in "iufMm" and column.nunique() > FEW_NUMBERS
 
 
-def _labelled(column: pd.Series) -> tuple[Array, list[str]]:
+def value_codes(column: pd.Series) -> tuple[Array, list[str]]:
+    """Each row's position among the distinct values, or -1 for a blank; and those values."""
     if column.dtype == object:  # its cells may be neither comparable nor hashable
         column = column.map(cell_text, na_action="ignore")
     codes, values = pd.factorize(column, sort=True)

@@ -28,7 +28,7 @@ class Usage:
 def score(scorer: Scorer, predicted: Predicted, usage: Usage) -> Scored:
     """All that the tables say of one set of predictions."""
     comparison = scorer.compare(predicted, usage.scarcity)
-    verdict, note = _judge(comparison, scorer, usage)
+    verdict, note = judge(comparison, scorer, usage)
     scored = Scored(
         verdict=verdict,
         note=note,
@@ -56,7 +56,7 @@ def score(scorer: Scorer, predicted: Predicted, usage: Usage) -> Scored:
     )
 
 
-def _judge(comparison: Comparison, scorer: Scorer, usage: Usage) -> tuple[Verdict, str]:
+def judge(comparison: Comparison, scorer: Scorer, usage: Usage) -> tuple[Verdict, str]:
     """The verdict, and its note."""
     is_needed = comparison.low > 0 and comparison.high >= scorer.tolerance
     if usage.coded and not is_needed:

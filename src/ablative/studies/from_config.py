@@ -16,11 +16,13 @@ from ablative.common.errors import InputError
 from ablative.config.schema import Config
 from ablative.data.design import design_from_config
 from ablative.data.kinds import is_text
+from ablative.data.names import NameIndex
 from ablative.data.table import Dataset
 from ablative.data.target import looks_like_classes
 from ablative.engine.study import Study
 from ablative.engine.variant import Stage
 from ablative.studies.assemble import assemble, make_substitute, source_labels, task_of
+from ablative.studies.audit_columns import with_audit_columns
 from ablative.studies.own_metrics import load_metrics
 from ablative.studies.study_key import content_key
 
@@ -73,7 +75,11 @@ def study_from_config(
         substitutes[name] = make_substitute(
             study, name, "" if whole else swap.stage, new, swap.model_dump_json()
         )
-    study = replace(study, substitutes=substitutes)
+    segments, protected = (
+        _named_columns(dataset, names, key)
+        for key, names in (("segments", config.segments), ("protected", config.protected))
+    )
+    study = with_audit_columns(replace(study, substitutes=substitutes), segments, protected)
     return replace(
         study,
         row_numbers=X.index.to_numpy(),
@@ -87,6 +93,16 @@ def study_from_config(
             list(code.values()),
         ),
     )
+
+
+def _named_columns(dataset: Dataset, names: list[str], key: str) -> dict[str, pd.Series]:
+    """Whatever their roles are, which this does not change."""
+    if not names:
+        return {}
+    roles = {str(column.name): column for column in dataset.roles.values()}
+    tables = dataset.features, dataset.targets, roles, dataset.unused
+    holders = {name: table for table in tables for name in table}
+    return {name: holders[name][name] for name in NameIndex(holders).find_all(names, key)}
 
 
 def _for_native_categories(model: Estimator, X: pd.DataFrame) -> pd.DataFrame:

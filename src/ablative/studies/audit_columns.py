@@ -1,0 +1,35 @@
+"""Giving a study its segments and its protected columns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ablative.common.errors import InputError
+from ablative.data.plain import plain_column
+from ablative.data.segments import LEAST_ROWS, MISSING, segmentation
+from ablative.engine.study import Study
+
+
+def with_audit_columns(
+    study: Study, segments: Mapping[str, pd.Series], protected: Mapping[str, pd.Series]
+) -> Study:
+    """Each column has a value or a blank for every row of the study."""
+    if not (segments or protected):
+        return study
+    columns = {
+        name: plain_column(column.infer_objects()).reset_index(drop=True)
+        for name, column in {**segments, **protected}.items()
+    }
+    scored = np.unique(np.concatenate([split.test for split in study.design.splits]))
+    found = {name: segmentation(name, column, scored) for name, column in columns.items()}
+    for name in protected:
+        if len(set(found[name].values) - {MISSING}) < 2:
+            raise InputError(
+                f"protected: '{name}' does not divide the {len(scored):,} scored rows into two or"
+                f" more segments of {LEAST_ROWS} rows, so there is nothing to predict. Name a"
+                " column whose values more rows share."
+            )
+    kept = {name: columns[name] for name in protected}
+    return replace(study, segments=list(found.values()), protected=kept)
