@@ -120,7 +120,7 @@ def mark_harmed(table: Contributions, check: HarmCheck, kind: Kind | None = None
     board, harmed = table.board, []
     for series in board.series:
         row = table.rows.get((series.kind, series.part))
-        if row and is_checked(row) and kind in {None, row.kind}:
+        if row and is_checked(row) and not row.harms and kind in {None, row.kind}:
             predicted = board.predicted(board.fits(series.runs))
             removed = table.study.backend.inputs_changed(series.runs[0][1])
             if harms := check.harmed(predicted, removed):
