@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from ablative.common.arrays import Array
 from ablative.data.splits import Split
+from ablative.engine.promises import Terms
 from ablative.engine.store import Store
 from ablative.engine.variant import Fit, Variant
 
@@ -14,6 +16,12 @@ class Trainer(Protocol):
 
     def train(self, variant: Variant, *, plain: bool) -> Fit:
         """`plain` rules out shortcuts. The model's own error is a failed fit, and is not raised."""
+
+    def train_many(self, gone: Array) -> Fit:
+        """Drop each row of flags' columns, all by one shortcut; a failed fit if none can.
+
+        Its predictions are test rows by the truth's columns by drops.
+        """
 
     def forget(self) -> None:
         """Free the shared work."""
@@ -44,8 +52,8 @@ class Backend(Protocol):
     def settings(self) -> object:
         """Plain data about all that its fits depend on beside the model and the table's cells."""
 
-    def slack(self, shortcuts: Iterable[str]) -> float:
-        """How far a refit may be from a fit that took these shortcuts, in SDs of the target."""
+    def terms(self, shortcuts: Iterable[str]) -> Terms:
+        """How a fit that took these shortcuts must compare with a refit."""
 
     def advice(self, variant: Variant, failure: str) -> str:
         """What the user might do about an error of the model, if anything is known."""

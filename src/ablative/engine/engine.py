@@ -57,6 +57,22 @@ class Engine:
         engine._trainers = Trainers(splits)
         return engine
 
+    def with_store(self, store: Store) -> "Engine":
+        engine = copy.copy(self)
+        engine.store = store
+        return engine
+
+    def expect(self, fits: int) -> None:
+        """Tell the progress meter of fits that are about to be trained."""
+        self._scheduler.meter.report(waiting=fits)
+
+    def train_many(self, split: Split, gone: Array) -> Fit | None:
+        """As `Trainer.train_many`, or None. The result is neither stored nor checked."""
+        if not self._takes_shortcuts:
+            return None
+        outcome = self._trainers.for_split(self.study, split, self.store).train_many(gone)
+        return None if outcome.failure else outcome
+
     def map(
         self, function: Callable[["Engine", Task], Outcome], tasks: Sequence[Task]
     ) -> list[Outcome]:
@@ -81,7 +97,7 @@ class Engine:
 
     def compute(self, works: Iterable[Work]) -> None:
         if pending := self.missing(works):
-            self._scheduler.meter.report(waiting=sum(len(work.variants) for work in pending))
+            self.expect(sum(len(work.variants) for work in pending))
             self.map(Engine._do, self._scheduler.balanced(pending))
 
     def settle(self, works: Sequence[Work]) -> None:
@@ -91,12 +107,13 @@ class Engine:
             return
         seconds = self._stored(self.study.design.splits[0], H0, plain=True).seconds
         runs = self._checker.choose(works, partial(self._stored, plain=False), seconds)
-        refits = self.missing(Work(split, [variant], plain=True) for split, variant in runs)
+        refits = self.missing(
+            w for run in runs for w in self._checker.refits_for(*run, self._stored(*run, False))
+        )
         if len(refits) * seconds > WORTH_WORKERS:
             self.compute(refits)
         for split, variant in runs:
-            refit = self._stored(split, variant, plain=True)
-            self._checker.compare(variant, self._stored(split, variant, plain=False), refit)
+            self._checker.check(split, variant, self._stored)
 
     def fit(self, split: Split, variant: Variant, *, plain: bool = False) -> Fit:
         """The stored fit, trained first if need be.
@@ -105,7 +122,7 @@ class Engine:
         """
         outcome = self._stored(split, variant, plain)
         if self._checker.needs_refit(outcome):
-            self._checker.compare(variant, outcome, self._stored(split, variant, plain=True))
+            self._checker.check(split, variant, self._stored)
         self._checker.count(variant, outcome)
         return outcome
 

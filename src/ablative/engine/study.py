@@ -46,12 +46,18 @@ class Study:
     seeds_undecided: bool = False  # a holdout, to be repeated if H0 turns out to be random
     own_metrics: dict[str, Any] = field(default_factory=dict)  # functions and scorers, by name
     native: Table = None  # the Polars frame or the texts that X was made from
+    most_workers: int | None = None  # where something scarcer than cores limits them
     key: str = "study"  # names its folder in the store
 
     @property
     def table(self) -> Table:
         """The features as the model gets them."""
         return self.X if self.native is None else self.native
+
+    @property
+    def is_experiment(self) -> bool:
+        """Whether it runs the user's own training code, and so has no table."""
+        return False
 
     @property
     def is_sparse(self) -> bool:
