@@ -95,7 +95,10 @@ def _retrains_alike(engine: Engine, variant: Variant, said: dict[Split, Fit], te
     def is_as_promised(split: Split) -> bool:
         if terms.are_kept(truth, split, lambda _: said[split], refit):
             return True
-        return agree(truth, said[split], refit(split))  # the shortcut may have declined there
+        if agree(truth, said[split], refit(split)):  # the shortcut may have declined there
+            return True
+        # Beside an H0 that is at its optimum, a refit goes on to its own.
+        return not quick(split).shortcuts and agree(truth, said[split], quick(split))
 
     try:
         if terms.promise != Promise.DISTRIBUTION or engine.study.backend.shortcuts_off:

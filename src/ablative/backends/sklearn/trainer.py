@@ -83,6 +83,19 @@ class Trainer:
             outcome = Fit(self.study.truth.mean_prediction(self.split.train, len(self.split.test)))
         return replace(outcome, seconds=time.perf_counter() - start)
 
+    def train_many(self, gone: Array) -> Fit:
+        def by_shortcut() -> Fit:
+            used = Used()
+            return Fit(self._node.without_each(gone, used), shortcuts=sorted(used.names))
+
+        if self.study.truth.classes or self._draws_at_random:
+            return NO_SHORTCUT
+        with self.backend.surroundings():
+            self._generators.restart()
+            outcome = attempt(by_shortcut)
+            self._draws_at_random |= self._generators.were_used()
+        return NO_SHORTCUT if self._draws_at_random else outcome
+
     def _quickest(self, variant: Variant) -> Fit:
         if self._draws_at_random or not self.backend.has_shortcuts:
             return self._refitted(variant, frees=True)
