@@ -50,6 +50,7 @@ class Origin:
     generator: str = "ablative"
     format: int
     version: str
+    date: str | None = None  # when the study ran, in UTC
     inputs: list[InputFile]
     config: dict[str, JsonValue]
     versions: dict[str, str]
