@@ -10,26 +10,41 @@ YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?([ T].*)?|\d{4}-\d\d"
 YEAR_LAST = r"\d\d?([-/]\d\d?[-/]\d\d|\.\d\d\.\d\d|[-/.]\d\d?[-/.]\d{4})([ T,].*)?"
 IN_WORDS = rf"([a-z]+,? )?(\d\d?[a-z.]*[- ]{MONTH}[- ,]+|{MONTH} (\d\d?[a-z]*,? )?)\d{{2,4}}( .*)?"
 DATE_LIKE = f"(?i)({YEAR_FIRST}|{YEAR_LAST}|{IN_WORDS})"
+ISO, MIXED, DAY_FIRST, MONTH_FIRST = "ISO8601", "mixed", "day first", "month first"
+ORDERS = {DAY_FIRST: "%d.%m", MONTH_FIRST: "%m.%d"}
 
 
-def readings(values: pd.Series, date_format: str | None) -> list[pd.Series]:
-    """The best ways to read the texts as dates; more than one if nothing settles the order."""
+def read(values: pd.Series, notation: str) -> pd.Series:
+    """`notation` is one of the four above, or a format. A text that is no such date is NaT."""
+    if notation in ORDERS:
+        return _parse_year_last(values, ORDERS[notation])
+    if notation == MIXED:
+        values = values.where(values.str.fullmatch(DATE_LIKE))
+    return _parse(values, notation)
+
+
+def readings(values: pd.Series, date_format: str | None) -> dict[str, pd.Series]:
+    """The best ways to read the texts as dates, by notation. Two if nothing settles the order."""
     if date_format:
-        stated = _parse(values, date_format)
+        stated = read(values, date_format)
         if stated.notna().mean() > 0.5:
-            return [stated]
+            return {date_format: stated}
     like = values.str.fullmatch(DATE_LIKE)
     if like.mean() <= 0.5:
-        return []
+        return {}
     first = values[like].iloc[0]
     if values[like].str.fullmatch(YEAR_LAST).mean() <= 0.5:
-        iso = _parse(values, "ISO8601")
-        return [iso if iso.notna().all() else _parse(values.where(like), "mixed")]
-    orders = ["%d.%m"] if "." in first[:3] else ["%d.%m", "%m.%d"]  # dots mean the day is first
-    found = [_parse_year_last(values, order) for order in orders]
-    most = max(reading.count() for reading in found)
-    best = [reading for reading in found if reading.count() == most]
-    return [] if most <= len(values) / 2 else best[:1] if best[0].equals(best[-1]) else best
+        iso = read(values, ISO)
+        return {ISO: iso} if iso.notna().all() else {MIXED: read(values, MIXED)}
+    orders = [DAY_FIRST] if "." in first[:3] else list(ORDERS)  # dots mean the day is first
+    found = {order: read(values, order) for order in orders}
+    most = max(reading.count() for reading in found.values())
+    if most <= len(values) / 2:
+        return {}
+    best = {order: reading for order, reading in found.items() if reading.count() == most}
+    if len(best) > 1 and best[DAY_FIRST].equals(best[MONTH_FIRST]):
+        del best[MONTH_FIRST]
+    return best
 
 
 def _parse_year_last(values: pd.Series, order: str) -> pd.Series:

@@ -58,7 +58,8 @@ def as_dates(column: pd.Series) -> pd.Series | None:
     labels, texts = pd.factorize(column)
     if not (found := readings(pd.Series(texts).astype("str"), None)):
         return None
-    return found[0].reindex(labels).set_axis(column.index).rename(column.name)
+    first, *_ = found.values()
+    return first.reindex(labels).set_axis(column.index).rename(column.name)
 
 
 def is_clock(column: pd.Series) -> bool:

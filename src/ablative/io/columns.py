@@ -14,8 +14,9 @@ from ablative.data.kinds import FEW_VALUES, is_text, text_columns
 from ablative.data.names import cell_text
 from ablative.data.plain import EXACT_INTEGERS, plain_column
 from ablative.io import numbers
-from ablative.io.durations import GROUPED, parse_durations
+from ablative.io.durations import GROUPED, parse_durations, ungrouped
 from ablative.io.grid import Grid
+from ablative.records.origin import Notations
 
 ODD_SHARE = 0.2  # with fewer odd cells than this, a column is numbers or dates with mistakes in it
 LEADING_ZERO = r"0[0-9]+"
@@ -28,9 +29,8 @@ class ColumnTyper:
     def __init__(self, grid: Grid, spec: DataSpec, labels: Container[str] = ()) -> None:
         """The columns named in `labels` are categories, whatever they look like."""
         self.grid, self.spec, self._labels = grid, spec, labels
-        self._missing_texts = [str(value).strip() for value in spec.missing]
-        dotted = [text.replace(grid.how.get("decimal", "."), ".") for text in self._missing_texts]
-        self._missing_numbers = pd.to_numeric(pd.Series(dotted), errors="coerce").dropna()
+        self.notations = Notations()  # of the columns that have been typed so far
+        self._missing_texts, self._missing_numbers = missing_values(spec, grid.how.get("decimal"))
 
     def _as_labels(self, column: pd.Series) -> pd.Series:
         if not is_text(column):
@@ -88,7 +88,8 @@ class ColumnTyper:
             values[:FIRST_VALUES], self.spec.date_format
         ):
             return None
-        found = dates.readings(values, self.spec.date_format)
+        by_notation = dates.readings(values, self.spec.date_format)
+        found = list(by_notation.values())
         if not found or not self._nearly_all(column, values, counts, found[0], "a date"):
             return None
         if len(found) > 1:
@@ -99,21 +100,25 @@ class ColumnTyper:
                 "could have the day or the month first. Set data.date_format, for instance to "
                 "'%d/%m/%Y' or '%m/%d/%Y'",
             )
+        self.notations.dates[column.name] = next(iter(by_notation))
         return found[0]
 
     def _durations(
         self, column: pd.Series, values: pd.Series, counts: pd.Series
     ) -> pd.Series | None:
-        if parse_durations(values[:FIRST_VALUES]).notna().mean() <= 0.5:
+        if parse_durations(values[:FIRST_VALUES])[0].notna().mean() <= 0.5:
             return None
-        parsed = parse_durations(values)
+        parsed, notation = parse_durations(values)
         if parsed.hasnans and len(values) <= FEW_VALUES:  # such as '30 days', '60 days', 'at once'
             return None
         if len(grouped := values[values.str.contains(GROUPED)]):
             mark = numbers.stated_decimal(self.spec) or self._settle_mark(column, grouped.iloc[0])
-            ungrouped = grouped.str.replace(numbers.OTHER_MARK[mark], "")
-            parsed = parse_durations(values.mask(values.isin(grouped), ungrouped))
-        return parsed if self._nearly_all(column, values, counts, parsed, "a time") else None
+            parsed, notation = parse_durations(ungrouped(values, numbers.OTHER_MARK[mark]))
+            self.notations.decimals[column.name] = mark
+        if not self._nearly_all(column, values, counts, parsed, "a time"):
+            return None
+        self.notations.durations[column.name] = notation
+        return parsed
 
     def _numbers(
         self, column: pd.Series, values: pd.Series, counts: pd.Series, quantity: bool
@@ -128,7 +133,10 @@ class ColumnTyper:
         if not self._nearly_all(column, values, counts, parsed, "a number"):
             return None
         if len(marks) > 1 and not found["."].equals(found[","]):
-            parsed = found[self._settle_mark(column, values[found["."] != found[","]].iloc[0])]
+            marks = [self._settle_mark(column, values[found["."] != found[","]].iloc[0])]
+            parsed = found[marks[0]]
+        if len(marks) == 1:
+            self.notations.decimals[column.name] = marks[0]
         if values.str.fullmatch("[+-]?[0-9]+").all() and parsed.abs().max() >= EXACT_INTEGERS:
             return None  # long codes, which floats would merge
         whole = (parsed % 1 == 0).all() and not values.str.contains(r"[.,][0-9]{0,2}$|[eE]").any()
@@ -176,6 +184,13 @@ class ColumnTyper:
     def _error(self, column: pd.Series, value: object, problem: str) -> InputError:
         path, row = self.grid.place((column == value).idxmax())
         return InputError(f"{path}, row {row}, column '{column.name}': '{value}' {problem}.")
+
+
+def missing_values(spec: DataSpec, decimal: str | None) -> tuple[list[str], list[float]]:
+    """`data.missing` as texts, and the numbers among them."""
+    texts = [str(value).strip() for value in spec.missing]
+    dotted = pd.Series([text.replace(decimal or ".", ".") for text in texts])
+    return texts, pd.to_numeric(dotted, errors="coerce").dropna().tolist()
 
 
 def _are_digits(values: pd.Series) -> bool:

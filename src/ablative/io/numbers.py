@@ -43,7 +43,7 @@ def parse_numbers(values: pd.Series, decimal: str, thousands: str | None = None)
     # An exponent divides by 100 without a second rounding.
     percent = values[plain.index].str.endswith("%") & ~plain.str.contains("[eE]")
     plain = plain.mask(percent, plain + "e-2")
-    return plain.astype("float64[pyarrow]").astype(float).reindex(values.index)
+    return plain.astype(float).reindex(values.index)
 
 
 def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:

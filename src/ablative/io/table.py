@@ -103,6 +103,7 @@ def _read(config: Config) -> Dataset:
         rows_without_target=int((~kept).sum()),
         columns={name: column_kind(column) for name, column in X.items()},
         left_out=grid.left_out,
+        notations=typer.notations,
     )
     held_out = np.asarray(cells.index < 0) if config.data.test_path else None
     used = {*roles.targets, *roles.by_key.values(), *roles.features}

@@ -7,6 +7,15 @@ from pydantic import JsonValue
 from ablative.common.errors import listing
 
 
+@dataclass(frozen=True)
+class Notations:
+    """By column, what a few cells alone may not show of how they are written."""
+
+    decimals: dict[str, str] = field(default_factory=dict)  # the mark
+    dates: dict[str, str] = field(default_factory=dict)  # as `data.dates.read` takes it
+    durations: dict[str, str] = field(default_factory=dict)  # what two parts of a clock are
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """How a table was read."""
@@ -23,6 +32,7 @@ class Reading:
     rows_without_target: int
     columns: dict[str, str]  # each feature's kind
     left_out: dict[str, str]  # with the reason
+    notations: Notations = field(default_factory=Notations)
 
     def sentences(self) -> list[str]:
         keys = ("encoding", "sep", "quotechar", "escapechar", "decimal", "sheet", "header_row")

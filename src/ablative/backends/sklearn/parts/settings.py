@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 
+from ablative.backends.sklearn.delivering import as_trained
 from ablative.backends.sklearn.parts import boosters, tree
 from ablative.backends.sklearn.parts.containers.ensemble import STACKS
 from ablative.backends.sklearn.parts.paths import join
@@ -25,7 +26,7 @@ THREADS_NAME = re.compile(r"(n|num|max)_?(jobs|threads?|workers|cores|cpus)|thre
 def private_copy(model: Estimator, threads: int) -> tuple[Estimator, list[str]]:
     """An unfitted copy in which everything retrains, and the paths that had been frozen."""
     thawed = [""] if isinstance(model, FrozenEstimator) else []
-    model = model.estimator if thawed else model
+    model = as_trained(model.estimator if thawed else model)
     boosters.let_catboost_be_cloned()
     try:
         copy = clone(model)
