@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ablative.common.errors import InputError
 from ablative.data.plain import plain_column
-from ablative.data.segments import LEAST_ROWS, MISSING, segmentation
+from ablative.data.segments import LEAST_ROWS, MISSING, is_amount, segmentation
 from ablative.engine.study import Study
+from ablative.studies.proxy_study import proxy_study
 
 
 def with_audit_columns(
@@ -31,5 +33,5 @@ def with_audit_columns(
                 f" more segments of {LEAST_ROWS} rows, so there is nothing to predict. Name a"
                 " column whose values more rows share."
             )
-    kept = {name: columns[name] for name in protected}
-    return replace(study, segments=list(found.values()), protected=kept)
+    makers = {n: partial(proxy_study, found[n], is_amount(columns[n])) for n in protected}
+    return replace(study, segments=list(found.values()), protected=dict(makers))

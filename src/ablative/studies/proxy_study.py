@@ -1,0 +1,120 @@
+"""The study of how well the features predict a protected column."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+
+from ablative.backends.sklearn.backend import SklearnBackend
+from ablative.backends.sklearn.build import build_estimator, build_model
+from ablative.backends.sklearn.parts.tree import final_estimator
+from ablative.common.arrays import Array
+from ablative.common.errors import InputError
+from ablative.config.model import ModelSpec
+from ablative.config.schema import Options
+from ablative.data.names import cell_text
+from ablative.data.plain import plain_column
+from ablative.data.segments import MISSING, NO_SEGMENT, Segmentation
+from ablative.data.sparse import finite
+from ablative.data.splits import Design, Structure, make_design
+from ablative.engine.names import PartNames
+from ablative.engine.study import Study
+from ablative.studies.assemble import assemble
+from ablative.studies.study_key import content_key
+
+# H0 itself is set up for its own target, so the preset of its kind stands in, by H0's module.
+PRESETS_BY_MODULE = {
+    "sklearn.linear_model": "ridge",
+    "sklearn.ensemble._forest": "forest",
+    "sklearn.neighbors": "neighbors",
+    "sklearn.neural_network": "mlp",
+    "lightgbm": "lightgbm",
+    "xgboost": "xgboost",
+}
+OTHER_PRESET, SPARSE_PRESET = "boosting", "ridge"
+TOLERANCE = "1%"  # `auto` would be next to nothing for a column that cannot be predicted
+
+
+def proxy_study(column: Segmentation, is_banded: bool, study: Study) -> Study:
+    """Its target is each row's segment: a class, or the number of its band.
+
+    It has the study's splits, less the rows that have no value.
+    """
+    blanks = [n for n, value in enumerate(column.values) if value == MISSING]
+    rows = np.flatnonzero(~np.isin(column.codes, [NO_SEGMENT, *blanks]))
+    target = pd.DataFrame({column.name: column.codes[rows].astype(int)})
+    positions = [n for n, name in enumerate(study.names) if name != column.name]
+    names = [study.names[n] for n in positions]
+    if not names:
+        raise InputError(f"protected: '{column.name}' is the only feature, so it has no proxies.")
+    spec = ModelSpec.model_validate({"estimator": _preset(study)})
+    if study.is_sparse:
+        X = finite(study.X[rows][:, positions])
+        model = make_pipeline(MaxAbsScaler(), build_estimator(spec.estimator, not is_banded))
+    else:
+        columns = {study.names[n]: _for_a_preset(study.column(n).iloc[rows]) for n in positions}
+        X = pd.DataFrame(columns)
+        model = build_model(spec, X, target, not is_banded)
+
+    def design(_: Array, own: Structure, __: Array) -> Design:
+        return _design_within(study, rows, own, column.name)
+
+    options = _options(study, column.name)
+    made = assemble(model, X, target, not is_banded, None, options, design, {}, set())
+    made = replace(made, names=names, row_numbers=study.row_numbers[rows])
+    return replace(made, key=content_key(made, spec.model_dump_json()))
+
+
+def _preset(study: Study) -> str:
+    if study.is_sparse:
+        return SPARSE_PRESET
+    assert isinstance(study.backend, SklearnBackend)
+    module = type(final_estimator(study.backend.estimator)[1]).__module__
+    alike = (name for start, name in PRESETS_BY_MODULE.items() if module.startswith(start))
+    return next(alike, OTHER_PRESET)
+
+
+def _for_a_preset(column: pd.Series) -> pd.Series:
+    """As numbers, dates or text, which is how a file's columns come."""
+    column = plain_column(column).reset_index(drop=True)
+    if column.dtype.kind in "biuf":
+        return column.astype(float).replace([np.inf, -np.inf], np.nan)
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.StringDtype):
+        return column
+    return column.map(cell_text, na_action="ignore").astype("str")
+
+
+def _options(study: Study, protected: str) -> Options:
+    given, features = study.options, study.options.ablate.features
+    if isinstance(features, list):
+        find = PartNames(study).feature
+        features = [own for n in features if (own := find(n, "ablate.features").name) != protected]
+    return Options.model_validate(
+        given.model_dump(include={"seed", "shortcuts", "threads", "familywise"})
+        | {"tolerance": TOLERANCE, "recalibrate": False}
+        | {"ablate": {"features": features or True, "stages": False, "redundancy": True}}
+    )
+
+
+def _design_within(study: Study, rows: Array, own: Structure, protected: str) -> Design:
+    place, whole = np.full(len(study.y), -1), study.design
+    place[rows] = np.arange(len(rows))
+    sides = ((place[split.train], place[split.test]) for split in whole.splits)
+    pairs = [(train[train >= 0], test[test >= 0]) for train, test in sides]
+    pairs = [(train, test) for train, test in pairs if len(test)]
+    if own.classes is not None and any(len(set(own.classes[a])) < 2 for a, _ in pairs):
+        raise InputError(
+            f"protected: the training rows of a split hold only one value of '{protected}', so it"
+            " cannot be predicted there. List it under segments instead, or change the splits."
+        )
+    groups, times = whole.structure.groups, whole.structure.times
+    structure = replace(
+        own,
+        groups=None if groups is None else groups[rows],
+        times=None if times is None else times[rows],
+    )
+    design = make_design(pairs, structure, whole.description, given=True)
+    clusters = None if whole.clusters is None else whole.clusters[rows]
+    return replace(design, clusters=clusters, is_holdout=whole.is_holdout)
