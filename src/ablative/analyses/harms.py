@@ -90,6 +90,7 @@ class HarmCheck:
         self._study = study
         self._given = SegmentCheck(scorer, study.segments, alarm_rate(study, plan))
         self._rare: dict[int, RowSets | None] = {}
+        self.checked: set[tuple[str, str]] = set()  # the rows that `mark_harmed` has seen
 
     def harmed(self, predicted: Predicted, removed: Variant) -> list[str]:
         """The segments that are shown to lose more than the tolerance by these predictions."""
@@ -120,7 +121,8 @@ def mark_harmed(table: Contributions, check: HarmCheck, kind: Kind | None = None
     board, harmed = table.board, []
     for series in board.series:
         row = table.rows.get((series.kind, series.part))
-        if row and is_checked(row) and not row.harms and kind in {None, row.kind}:
+        if row and is_checked(row) and row.key not in check.checked and kind in {None, row.kind}:
+            check.checked.add(row.key)
             predicted = board.predicted(board.fits(series.runs))
             removed = table.study.backend.inputs_changed(series.runs[0][1])
             if harms := check.harmed(predicted, removed):
