@@ -24,7 +24,7 @@ from ablative.backends.sklearn.parts.containers.ensemble import ENSEMBLES
 from ablative.backends.sklearn.parts.containers.search import grids, is_search
 from ablative.backends.sklearn.parts.paths import is_estimator
 from ablative.backends.sklearn.parts.stand_ins import BlankMember
-from ablative.common.arrays import Array, Estimator, Table, copy_of
+from ablative.common.arrays import Array, Estimator, Table, copy_of, without_columns
 from ablative.common.errors import InputError
 
 # These give the estimator inside some or all of their rows, with the same columns and target.
@@ -46,6 +46,28 @@ class Evaluation:
     y: Array
     weights: Array | None
     classes: Array | None  # those of the training rows, sorted, where there is one target
+
+    def after(self, step: Estimator) -> "Evaluation":
+        """As a pipeline's fitted step passes them on. A sampler acts only on training rows."""
+        if not hasattr(step, "transform") or hasattr(step, "fit_resample"):
+            return self
+        return replace(self, X=step.transform(copy_of(self.X)))  # a step may work in place
+
+    def with_target_by(self, transformer: Estimator) -> "Evaluation":
+        values = transformer.transform(self.y.reshape(len(self.y), -1).copy())
+        return replace(self, y=np.asarray(values).reshape(self.y.shape))
+
+    def without(self, columns: frozenset[int]) -> "Evaluation":
+        return replace(self, X=without_columns(self.X, columns))
+
+    def labels_like(self, y: Array) -> Array:
+        """In the form of a booster's own `y`: an ensemble gives its members class positions."""
+        if self.classes is None:
+            return self.y
+        classes = np.unique(y)
+        if len(classes) != len(self.classes):
+            raise ValueError("the least populated class is missing from one of the model's folds")
+        return np.asarray(classes[np.searchsorted(self.classes, self.y)])
 
 
 # A function, since the stages that the rows pass through are fitted only on the way to the booster.
@@ -176,11 +198,9 @@ def _fit_pipeline(pipeline: Pipeline, fit: Fit, y: Any, params: Settings) -> Est
     @cache
     def transformed() -> Evaluation:
         rows = outer()
-        X = copy_of(rows.X)  # a step may work in place
         for _, step in pipeline.steps[:-1]:
-            if hasattr(step, "transform") and not hasattr(step, "fit_resample"):
-                X = step.transform(X)
-        return replace(rows, X=X)
+            rows = rows.after(step)
+        return rows
 
     with _given(transformed):
         return fit(**params)
@@ -188,13 +208,7 @@ def _fit_pipeline(pipeline: Pipeline, fit: Fit, y: Any, params: Settings) -> Est
 
 def _fit_target_transform(model: Estimator, fit: Fit, y: Any, params: Settings) -> Estimator:
     outer = _evaluation.get()
-
-    def transformed() -> Evaluation:
-        rows = outer()
-        values = model.transformer_.transform(rows.y.reshape(len(rows.y), -1).copy())
-        return replace(rows, y=np.asarray(values).reshape(rows.y.shape))
-
-    with _given(transformed):
+    with _given(lambda: outer().with_target_by(model.transformer_)):
         return fit(**params)
 
 
@@ -202,12 +216,7 @@ def _fit_booster(booster: Estimator, fit: Fit, y: Any, params: Settings) -> Esti
     if not boosters.asks_to_stop(booster, params):
         return fit(**params)
     rows = _evaluation.get()()
-    labels = rows.y
-    if rows.classes is not None:  # an ensemble gives its members each class's position
-        classes = np.unique(y)
-        if len(classes) != len(rows.classes):
-            raise ValueError("the least populated class is missing from one of the model's folds")
-        labels = classes[np.searchsorted(rows.classes, rows.y)]
+    labels = rows.labels_like(y)
     with warnings.catch_warnings():
         # LightGBM 4.7 prefers eval_y, but does not encode the classes in it.
         warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")

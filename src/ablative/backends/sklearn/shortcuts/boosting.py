@@ -1,5 +1,6 @@
 """Without column sampling, a model that lacks a column equals H0 up to its first split on it."""
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,13 @@ from ablative.common.arrays import Estimator
 from ablative.engine.variant import Variant
 
 BOOSTING = "boosting"
+
+
+def has_only(
+    settings: Mapping[str, Any], free: Collection[str], fixed: Mapping[str, list[Any]]
+) -> bool:
+    """Whether each setting is free to take any value, or has one of its fixed values."""
+    return all(name in free or value in fixed.get(name, []) for name, value in settings.items())
 
 
 class BoostingNode(Node):

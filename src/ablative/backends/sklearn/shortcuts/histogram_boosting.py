@@ -9,14 +9,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 
 from ablative.backends.sklearn.shortcuts.boosting import BoostingNode
+from ablative.backends.sklearn.shortcuts.versions import unless_tested_sklearn
 from ablative.common.arrays import Array, Estimator, Table, take_rows
-
-TESTED_SERIES = "1.9"
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,7 @@ class HistogramBoostingNode(BoostingNode):
 
     @staticmethod
     def reason_off() -> str:
-        if sklearn.__version__.startswith(f"{TESTED_SERIES}."):
-            return ""
-        return (
-            f"The shortcut for HistGradientBoosting is off, because it is tested with scikit-learn "
-            f"{TESTED_SERIES} and this is {sklearn.__version__}."
-        )
+        return unless_tested_sklearn("HistGradientBoosting")
 
     @cached_property
     def _order(self) -> Array:

@@ -9,7 +9,7 @@ from scipy import sparse, special
 
 from ablative.backends.sklearn.parts.frames import as_pandas
 from ablative.backends.sklearn.parts.paths import package_of
-from ablative.backends.sklearn.shortcuts.boosting import BoostingNode
+from ablative.backends.sklearn.shortcuts.boosting import BoostingNode, has_only
 from ablative.backends.sklearn.shortcuts.node import Declined
 from ablative.common.arrays import Array, Estimator
 
@@ -40,10 +40,7 @@ class LightGBMNode(BoostingNode):
         return (
             package_of(estimator) == "lightgbm"
             and type(estimator).__name__ in {"LGBMRegressor", "LGBMClassifier"}
-            and all(
-                name in FREE_SETTINGS or value in FIXED_SETTINGS.get(name, [])
-                for name, value in estimator.get_params().items()
-            )
+            and has_only(estimator.get_params(), FREE_SETTINGS, FIXED_SETTINGS)
         )
 
     def columns_by_round(self) -> list[set[int]]:
