@@ -211,7 +211,7 @@ def test_the_delivered_model_stopped_early_and_is_of_the_users_classes():
     by_hand = stopped(booster, kept.iloc[a], Y[a], kept.iloc[b], Y[b], callbacks=callbacks)
     model = pickle.loads(pickle.dumps(simple.model))
     assert model.predict(X) == pytest.approx(by_hand.predict(kept))
-    assert (type(model), type(model[-1])) == (Pipeline, LGBMRegressor)
+    assert isinstance(model, Pipeline) and type(model[-1]) is LGBMRegressor
 
 
 def test_a_replacement_that_does_not_stop_gets_every_row_and_none_of_the_arguments():

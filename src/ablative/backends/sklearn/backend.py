@@ -6,11 +6,11 @@ from functools import cached_property
 
 import sklearn
 
+from ablative.backends.sklearn.delivering import delivered
 from ablative.backends.sklearn.failures import advice
 from ablative.backends.sklearn.fingerprint import Fingerprint
 from ablative.backends.sklearn.outputs import method_for
 from ablative.backends.sklearn.parts import tree
-from ablative.backends.sklearn.parts.adapters import Select, prepended
 from ablative.backends.sklearn.parts.arguments import Argument
 from ablative.backends.sklearn.parts.boosters import let_catboost_be_cloned
 from ablative.backends.sklearn.parts.fitting import transformers_need_more
@@ -24,7 +24,7 @@ from ablative.backends.sklearn.shortcuts.least_squares import LeastSquaresNode
 from ablative.backends.sklearn.shortcuts.promises import TERMS
 from ablative.backends.sklearn.surroundings import Configuration, surroundings
 from ablative.backends.sklearn.trainer import Trainer
-from ablative.common.arrays import Estimator, Table, is_named, is_polars, take_rows
+from ablative.common.arrays import Estimator, Table, is_polars, take_rows
 from ablative.config.model import DROP
 from ablative.data.splits import Split
 from ablative.engine.promises import Terms, loosest
@@ -123,9 +123,6 @@ class SklearnBackend:
         return Variant(frozenset(branch_columns(self.estimator, self._sample, swap.path)))
 
     def deliver(self, variant: Variant, like: Fit) -> Estimator:
-        X, rows = self.study.table, self.study.trainable_rows
+        rows = self.study.trainable_rows
         model = self.trainer(Split(rows, rows[:0], 0)).fitted(variant, Removal(like.removal))
-        if not is_named(X):
-            return model
-        kept = [label for n, label in enumerate(X.columns) if n not in variant.columns]
-        return prepended("select", Select(kept).fit(X[kept][:0]), model)
+        return delivered(model, self.study, variant, self.config["transform_output"])
