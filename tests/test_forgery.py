@@ -129,8 +129,8 @@ def test_an_edited_page(results, tmp_path, page, version, old, new):
 def test_a_needed_part_moved_into_what_can_go(results):
     as_if_by_another_version(results)
     page = results / "report.md"
-    page.write_text(page.read_text().replace("**Can go.** ", "**Can go.** 'u1', "))
-    assert "'u1' does not belong under 'Can go'" in problems(results)
+    page.write_text(page.read_text().replace("to drop.** ", "to drop.** 'u1', "))
+    assert "'Columns to drop' is not the recommended set" in problems(results)
 
 
 def test_an_edited_plot(results):

@@ -109,19 +109,21 @@ def test_the_report_holds_no_cells_of_the_data(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("value", "spread", "text"),
+    ("value", "text"),
     [
-        (1234.567, 250, "1,230"),
-        (-0.012345, 0.004, "−0.0123"),
-        (-0.001, 3, "0.0"),
-        (3e-12, 0, "3e-12"),
-        (0.72199, 0, "0.722"),
+        (1234.567, "1,230"),
+        (-0.012345, "−0.0123"),
+        (-488.2, "−488"),
+        (9.9996, "10.0"),
+        (0.99996, "0.99996"),
+        (3e-12, "3e-12"),
+        (0.72199, "0.722"),
     ],
 )
-def test_numbers_are_rounded_to_their_interval(value, spread, text):
-    assert wording.number(value, spread) == text
+def test_numbers_have_three_digits(value, text):
+    assert wording.number(value) == text
 
 
 def test_an_end_of_an_interval_keeps_its_side_of_zero():
-    assert interval(Scored(verdict="needed", delta_low=3.6, delta_high=203.0)) == "+4 to +200"
-    assert interval(Scored(verdict="needed", delta_low=-0.04, delta_high=47.7)) == "−0.04 to +48"
+    assert interval(Scored(verdict="needed", delta_low=3.6, delta_high=203.0)) == "+3.60 to +203"
+    assert interval(Scored(verdict="needed", delta_low=-0.04, delta_high=48)) == "−0.0400 to +48.0"

@@ -3,18 +3,24 @@
 from dataclasses import replace
 
 from ablative.analyses.baseline import baseline_of, recalibration_of
-from ablative.analyses.contributions import score_parts
+from ablative.analyses.contributions import Contributions, score_parts
 from ablative.analyses.findings import model_findings, unless_unread
 from ablative.analyses.gate import gate_rules
+from ablative.analyses.harms import HarmCheck, mark_harmed
 from ablative.analyses.metrics import by_other_metric, info_of
 from ablative.analyses.plan import Plan
+from ablative.analyses.protocol import Analysis
+from ablative.analyses.recommending import not_together, recommend
 from ablative.analyses.redundancy import mark_covered, try_joint_removal
 from ablative.analyses.table_findings import table_findings
 from ablative.engine.engine import Engine, ShortcutMismatch
+from ablative.records.recommendation import NOTHING
 from ablative.records.report import Finding, Report, Shortcuts, StageInfo, finding
 from ablative.records.scores import Kind, by_metric, ranked
 from ablative.results.export import Outcome
 from ablative.runtime import layout
+from ablative.runtime.registry import ANALYSES
+from ablative.stats.losses import Truth
 
 
 def analyse(engine: Engine, plan: Plan) -> Outcome:
@@ -32,10 +38,22 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
     table = score_parts(engine, plan)
     board, baseline = table.board, baseline_of(table.board)
     mark_covered(table, plan)
-    not_together = try_joint_removal(table, plan) if options.ablate.redundancy else []
-    analyses = {name: kind.run(table, plan) for name, kind in plan.analyses.items()}
-    findings = [unless_unread(board, found, baseline) for found in table_findings(study)]
-    findings += [*model_findings(table, baseline, findings), *not_together, *known]
+    harms = None if study.is_experiment else HarmCheck(board.scorer, study, plan)
+    if harms:
+        table.harmed, known = harms.harmed, known + mark_harmed(table, harms)
+    if options.ablate.redundancy:
+        try_joint_removal(table, plan)
+    analyses, findings = _run(table, plan, after_advice=False), []
+    if harms:
+        findings = [unless_unread(board, found, baseline) for found in table_findings(study)]
+        findings += model_findings(table, baseline, findings)
+        findings += mark_harmed(table, harms)  # of the rows that have been added since
+    findings += known
+    recommendation = NOTHING
+    if not any(found.voids for found in findings):
+        recommendation = recommend(table, plan)
+        findings += not_together(table, recommendation)
+    analyses |= _run(table, plan, after_advice=True)
     costs = {(part.kind, part.name): cost for part, cost in plan.costs.items()}
     rows = (replace(r, cost=costs[k]) if k in costs else r for k, r in table.rows.items())
     variants, stored = ranked(rows), board.predictions()
@@ -63,6 +81,8 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
         findings=sorted(findings, key=lambda found: not found.voids),
         gate=gate_rules(table, plan),
         stages=[StageInfo(Kind(s.kind), s.name, s.label, s.is_branch) for s in study.stages],
+        recommendation=recommendation,
+        class_counts=_class_counts(study.truth),
         variants=variants,
         by_metric=by_metrics,
         resources=table.resources,
@@ -70,3 +90,18 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
         analyses=analyses,
     )
     return Outcome(report, stored, table.models)
+
+
+def _run(table: Contributions, plan: Plan, *, after_advice: bool) -> dict[str, Analysis]:
+    names = [entry.name for entry in ANALYSES if entry.after_advice == after_advice]
+    return {name: kind.run(table, plan) for name, kind in plan.analyses.items() if name in names}
+
+
+def _class_counts(truth: Truth) -> dict[str, dict[str, int]]:
+    if not truth.classes:
+        return {}
+    counts = truth.values.sum(axis=0).astype(int)
+    return {
+        target: dict(zip(map(str, classes), counts[block].tolist(), strict=True))
+        for target, classes, block in zip(truth.names, truth.classes, truth.blocks, strict=True)
+    }

@@ -21,7 +21,7 @@ from ablative.engine.variant import H0
 from ablative.records.report import Report
 from ablative.records.scores import DISPENSABLE, Scored
 from ablative.report.blocks import Cell, Section, Table, combined_cell
-from ablative.report.wording import metric_name, spread_of
+from ablative.report.wording import metric_name
 from ablative.results.predictions import Predictions
 from ablative.stats.compression_bound import compression_bound
 from ablative.stats.verdict import Usage
@@ -108,20 +108,25 @@ class Compression(NestedSearch[Kept], Scored):
 
     def section(self, report: Report) -> Section:
         title = "Sample compression"
+        question = (
+            "Can a few well-chosen training rows rebuild the model? Their delta is how much worse"
+            " that model is on test rows, beside that of as many random rows."
+        )
         if self.size == self.of_rows:
-            return Section(title, ["No small set of rows rebuilds the model within the tolerance."])
-        confirmed = "confirmed" if self.verdict in DISPENSABLE else "not confirmed"
+            return Section(title, [question, "The search found no small set within the tolerance."])
+        outcome = "that is not confirmed, so do not rely on them"
+        if self.verdict in DISPENSABLE:
+            outcome = "they are confirmed to rebuild the model within the tolerance"
         bound = f"There is no compression bound, because {self.no_bound_because}."
         if self.bound is not None:
             bound = f"With 95% confidence, its true error rate is at most {self.bound:.1%}."
         text = (
-            f"{self.size:,} of {self.of_rows:,} training rows rebuild the model ({self.method});"
-            f" compression.json lists them. On test rows, that is {confirmed} to be within the"
-            f" tolerance. {bound}"
+            f"The search chose {self.size:,} of {self.of_rows:,} training rows ({self.method}),"
+            f" which compression.json lists. On test rows, {outcome}. {bound}"
         )
         rows = [
-            [Cell(label), combined_cell(row), Cell(number(row.error, spread_of(row)))]
+            [Cell(label), combined_cell(row), Cell(number(row.error))]
             for label, row in (("The chosen rows", self), ("As many random rows", self.random))
         ]
         headings = ["Trained on", "Delta", metric_name(report.metric)]
-        return Section(title, [text], Table(headings, rows))
+        return Section(title, [question, text], Table(headings, rows))

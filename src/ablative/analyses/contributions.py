@@ -1,5 +1,6 @@
 """What each part contributes: one row for each variant."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from ablative.analyses.plan import Plan, first_refits, works_for
@@ -10,9 +11,21 @@ from ablative.engine.engine import Engine
 from ablative.engine.names import Part
 from ablative.engine.timing import least, timed_fit
 from ablative.engine.variant import H0, STEPWISE, Fit, Variant
+from ablative.records.recommendation import RECOMMENDED
 from ablative.records.report import BASELINE
-from ablative.records.scores import Contribution, Kind, Resources
+from ablative.records.scores import (
+    CHOSEN_APART,
+    DISPENSABLE,
+    SINGLE_KINDS,
+    Contribution,
+    Kind,
+    PartName,
+    Resources,
+    Verdict,
+)
 from ablative.stats.familiar import familiar_scores
+from ablative.stats.losses import Predicted
+from ablative.stats.verdict import score
 
 MOST_WITH_SCORES = 1_000  # variants that get accuracy, R² and the like
 
@@ -25,7 +38,11 @@ class Contributions:
         self.rows: dict[tuple[str, str], Contribution] = {}
         self.resources: list[Resources] = []
         self.models: dict[str, Estimator] = {}  # by the name of the file for each
-        self.recommended = H0  # what the report advises; set before the analyses after `simplify`
+        self.variants: dict[tuple[str, str], Variant] = {}  # of the rows that have one
+        self.confirmed: tuple[Variant, Series] | None = None  # by `simplify`
+        # The segments that a variant's predictions harm.
+        self.harmed: Callable[[Predicted, Variant], list[str]] = lambda *_: []
+        self.recommended = H0  # known to the analyses that are `after_advice`
 
     def row(self, part: Part) -> Contribution:
         return self.rows[part.kind, part.name]
@@ -36,15 +53,61 @@ class Contributions:
 
     def add(self, part: Part, *, timed: bool = False) -> Contribution:
         """`timed` also refits it plainly on the first split, to measure what it saves."""
-        study, variant, swap = self.study, part.variant, part.variant.substitute
+        variant = self.variants[part.kind, part.name] = part.variant
         row = self.add_series(self.usages.series(part.kind, part.name, variant), timed=timed)
         self.usages.note(variant, row)
+        return self.put(self.described(part, row))
+
+    def add_confirmed(self, variant: Variant, series: Series) -> Contribution:
+        """The simplified model's row, whose figures are those of each split's own search."""
+        part = Part(Kind.JOINT, RECOMMENDED, variant)
+        self.variants[part.kind, part.name] = variant
+        row = self.add_series(replace(series, kind=part.kind, part=part.name))
+        row = self.described(part, row).noted(CHOSEN_APART)
+        return self.put(replace(row, stages=self.study.backend.stages_gone(variant)))
+
+    def described(self, part: Part, row: Contribution | None = None) -> Contribution:
+        """The row, with the names of what its model lacks."""
+        row = row or Contribution(
+            kind=Kind(part.kind), part=part.name, verdict=Verdict.INCONCLUSIVE
+        )
+        study, variant, names = self.study, part.variant, self._names
         stages = [stage.name for stage in study.stages if stage.path in variant.stages]
-        if study.backend.derives_columns and not swap:
-            stages = study.backend.stages_gone(variant)
-        columns = [study.names[position] for position in sorted(variant.columns)]
+        if study.backend.derives_columns:
+            stages = study.backend.stages_gone(Variant(variant.columns, variant.stages))
+        row = replace(row, columns=[study.names[n] for n in sorted(variant.columns)], stages=stages)
+        if not variant.alters:
+            return row
+        altered = [
+            PartName(Kind(own.kind), own.name)
+            for own in ([part] if part.kind in SINGLE_KINDS else names)
+            if own.variant.settings <= variant.settings
+            and own.variant.substitutes <= variant.substitutes
+        ]
+        swap = next(iter(variant.substitutes)) if part.kind == Kind.REPLACEMENT else None
         replaced = [swap.path or "the estimator", swap.label] if swap else None
-        return self.put(replace(row, columns=columns, stages=stages, replaced=replaced))
+        changes = sorted(setting.label for setting in variant.settings)
+        return replace(row, altered=altered, replaced=replaced, changes=changes or None)
+
+    @property
+    def _names(self) -> list[Part]:
+        swaps = {
+            name: Variant(substitutes=frozenset({swap}))
+            for name, swap in self.study.substitutes.items()
+        }
+        return [
+            *(Part(Kind.REPLACEMENT, name, variant) for name, variant in swaps.items()),
+            *(Part(Kind.SETTING, name, variant) for name, variant in self.study.settings.items()),
+        ]
+
+    def clears(self, variant: Variant, predicted: Predicted) -> bool:
+        """Whether a row for these predictions would say that the variant's parts can go."""
+        usage = self.usages.series(Kind.JOINT, "", variant).usage
+        return score(
+            self.board.scorer, predicted, usage
+        ).verdict in DISPENSABLE and not self.harmed(
+            predicted, self.study.backend.inputs_changed(variant)
+        )
 
     def add_series(self, series: Series, *, timed: bool = False) -> Contribution:
         scorer, (scored, fits) = self.board.scorer, self.board.score(series)
@@ -70,6 +133,7 @@ class Contributions:
             model_bytes=next((fit.model_bytes for fit in measured if fit.model_bytes), None),
             method="+".join(sorted(methods)) or "refit",
             compute_seconds=sum(fit.seconds for fit in fits),
+            promise=self.study.backend.terms(methods).promise.value,
         )
         self.resources.append(row)
 

@@ -1,5 +1,6 @@
 """What an optional analysis provides. `runtime/registry.py` lists them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -27,6 +28,15 @@ class Analysis:
     COLUMNS: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
+    def check(cls, study: Study) -> None:
+        """Raise InputError, before any fit, if it cannot be done for this study."""
+
+    @classmethod
+    def forecast(cls, study: Study, plan: Plan) -> list[str]:
+        """Sentences for `ablative check`."""
+        return []
+
+    @classmethod
     def works(cls, study: Study, plan: Plan) -> list[Work]:
         """The fits that are known beforehand, which the workflow spreads over its jobs."""
         return []
@@ -50,7 +60,15 @@ class Analysis:
         raise NotImplementedError
 
     def section(self, report: Report) -> Section:
+        """Its first paragraph says what it asks and how to read it, and concludes nothing."""
         raise NotImplementedError
+
+    def more_sections(self, report: Report) -> dict[str, Section]:
+        """By name. One that is named like one of `more_plots` shows that plot."""
+        return {}
+
+    def more_plots(self, report: Report) -> "dict[str, Callable[[], Figure]]":
+        return {}
 
     def plot(self, report: Report) -> "Figure":
         """Needed if its entry in the registry has a plot."""

@@ -6,16 +6,14 @@ from ablative.analyses.contributions import Contributions
 from ablative.analyses.greedy import take_greedily
 from ablative.analyses.plan import Plan, works_for
 from ablative.analyses.scoreboard import predict
-from ablative.common.errors import listing
-from ablative.common.figures import number
 from ablative.engine.engine import Work
 from ablative.engine.names import Part
 from ablative.engine.variant import H0
-from ablative.records.report import Finding, finding
-from ablative.records.scores import CHOSEN_HERE, DISPENSABLE, KEEP, SINGLE_KINDS, Kind, Verdict
+from ablative.records.scores import CHOSEN_HERE, SINGLE_KINDS, Kind, Verdict
 
 JOINT = "all dispensable parts"
 COVERED_SHARE = 0.25
+FEWEST_TRIALS, MOST_TRIALS = 12, 64  # of sets; in between, one for every two parts
 QUICK_FIT = 0.2  # seconds; below it, keeping each split's shared work beats more cores
 
 
@@ -28,52 +26,55 @@ def mark_covered(table: Contributions, plan: Plan) -> None:
                 table.put(replace(row, covered_by=[n for n in together.columns if n != name]))
 
 
-def try_joint_removal(table: Contributions, plan: Plan) -> list[Finding]:
-    """Add the `joint` variant. Returns a finding if it loses more than the tolerance."""
-    board = table.board
-    parts = [
-        part
-        for part in plan.parts
-        if part.kind in SINGLE_KINDS and table.row(part).verdict in DISPENSABLE
-    ]
-    if len(parts) < 2:
-        return []
-    variant = H0.plus(*(part.variant for part in parts))
-    board.engine.settle(
-        [Work(board.splits[0], [variant], plain=True), *works_for(board.study, [variant])]
-    )
-    row = table.put(table.add(Part(Kind.JOINT, JOINT, variant), timed=True).noted(CHOSEN_HERE))
-    if row.delta <= board.scorer.tolerance:
-        return []
-    keep = _parts_to_keep(table, parts)
-    for part in keep:
-        table.put(table.row(part).noted(KEEP))
-    loss = f"loses {number(row.delta)}, which is over the tolerance"
-    loss = loss if row.trained else "breaks the model"
-    names = [part.name for part in keep]
-    message = f"{len(parts):,} parts can each go alone, but removing all of them {loss}."
-    return [finding("not-removable-together", names, message, f"Keep {listing(names, 20)}.")]
+def try_joint_removal(table: Contributions, plan: Plan) -> None:
+    """Add the variant that lacks every part that can go alone."""
+    if len(parts := _can_go_alone(table, plan)) > 1:
+        _add_set(table, JOINT, parts)
 
 
-def _parts_to_keep(table: Contributions, parts: list[Part]) -> list[Part]:
-    board = table.board
+def search_largest_set(table: Contributions, plan: Plan, name: str, beaten: int) -> None:
+    """Add a set whose own interval is under the tolerance, if it beats `beaten` parts."""
+    board, kept = table.board, H0.plus(*(part.variant for part in plan.keep))
     quick = sum(r.compute_seconds for r in table.resources) / len(table.resources) < QUICK_FIT
     engine = board.engine.for_search(len(board.splits)) if quick else board.engine
+    parts = [
+        part
+        for part in _can_go_alone(table, plan)
+        if part not in plan.keep and kept.columns.isdisjoint(part.variant.columns)
+    ]
+    trials = iter(range(min(MOST_TRIALS, FEWEST_TRIALS + len(plan.parts) // 2)))
 
-    def within_tolerance(removed: list[Part]) -> bool:
+    def can_go(removed: list[Part]) -> bool:
+        if next(trials, None) is None:
+            return False
         variant = H0.plus(*(part.variant for part in removed))
         engine.compute(works_for(board.study, [variant]))
-        predictions = predict(engine, board.splits, variant)
-        return (
-            predictions is not None
-            and board.scorer.compare(predictions).delta <= board.scorer.tolerance
-        )
+        predicted = predict(engine, board.splits, variant)
+        return predicted is not None and table.clears(variant, predicted)
 
     def turn(part: Part) -> tuple[bool, bool, float]:
         # Once a stage is gone, every later test is a refit. Covered features wait too, so that
         # the others are taken in a few large blocks.
         row = table.row(part)
-        return part.kind == Kind.STAGE, bool(row.covered_by), row.delta
+        return part.kind not in {Kind.FEATURE, Kind.MEMBER}, bool(row.covered_by), row.delta
 
-    removable = set(take_greedily(sorted(parts, key=turn), within_tolerance))
-    return [part for part in parts if part not in removable]
+    if len(taken := take_greedily(sorted(parts, key=turn), can_go)) > max(1, beaten):
+        _add_set(table, name, taken)
+
+
+def _can_go_alone(table: Contributions, plan: Plan) -> list[Part]:
+    """Of those that set one thing in different ways, the first."""
+    parts: list[Part] = []
+    for part in plan.parts:
+        clashes = part.variant.alters and any(part.variant.clash(own.variant) for own in parts)
+        if part.kind in SINGLE_KINDS and table.row(part).can_go and not clashes:
+            parts.append(part)
+    return parts
+
+
+def _add_set(table: Contributions, name: str, parts: list[Part]) -> None:
+    board, variant = table.board, H0.plus(*(part.variant for part in parts))
+    board.engine.settle(
+        [Work(board.splits[0], [variant], plain=True), *works_for(board.study, [variant])]
+    )
+    table.put(table.add(Part(Kind.JOINT, name, variant), timed=True).noted(CHOSEN_HERE))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ablative.analyses.contributions import Contributions
+from ablative.analyses.harms import HARMS_A_SEGMENT, harmed_parts
 from ablative.analyses.nesting import NestedSearch
 from ablative.analyses.plan import Plan
 from ablative.analyses.scoreboard import Series, predict
@@ -22,8 +23,8 @@ from ablative.engine.variant import H0, Variant
 from ablative.records.report import BASELINE, Report
 from ablative.records.scores import DISPENSABLE, Scored
 from ablative.report import axes
-from ablative.report.blocks import Answer, Section, Table, text_rows
-from ablative.report.wording import MEASURES, changes_by, counted, metric_name, with_interval
+from ablative.report.blocks import Section, Table, text_rows
+from ablative.report.wording import MEASURES, changes_by, metric_name, with_interval
 from ablative.results.predictions import Predictions
 from ablative.results.tables import with_limits
 from ablative.runtime.registry import SIMPLIFIED_CONFIG, SIMPLIFIED_MODEL
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 KEY = "simplified", "simplified"
 FITS_FOR_EACH_PART, SHARE_REFITTED = 6, 0.25  # in a typical search
+MOST_NAMES = 60
 CARRIED_KEYS = ["target", "task", "weights", "fit_params", "split", "seed"]
 CARRIED_KEYS += ["metric", "tolerance", "recalibrate"]
 
@@ -76,7 +78,9 @@ class Simplify(NestedSearch[list[Step]], Scored):
     @classmethod
     def run(cls, table: Contributions, plan: Plan) -> Self:
         study, engine = table.study, table.board.engine
-        outer, path = cls.nested(engine, plan)
+        outer, path = cls.nested(
+            engine, replace(plan, keep=[*plan.keep, *harmed_parts(table, plan)])
+        )
         costs, variant = Costs(study, plan), path[-1].variant
         scored = _confirm(table, variant, [own[-1].variant for own in outer])
         refit = engine.fit(study.design.splits[0], variant, plain=True)
@@ -86,7 +90,7 @@ class Simplify(NestedSearch[list[Step]], Scored):
             **vars(scored),
             features=[name for n, name in enumerate(study.names) if n not in variant.columns],
             removed=[*dropped, *study.backend.stages_gone(variant)],
-            confirmed=scored.verdict in DISPENSABLE,
+            confirmed=table.confirmed is not None,
             cost=costs.of(variant),
             cost_before=costs.of(H0),
             cost_unit="your costs" if plan.costs else "parts",
@@ -99,7 +103,7 @@ class Simplify(NestedSearch[list[Step]], Scored):
                     error=step.outcome.value,
                     delta=step.outcome.delta,
                     delta_low=step.outcome.low,
-                    delta_high=step.outcome.high,
+                    delta_high=step.outcome.high if n else 0.0,  # the first is H0 itself
                 )
                 for n, step in enumerate(path)
             ],
@@ -109,56 +113,54 @@ class Simplify(NestedSearch[list[Step]], Scored):
         again, last = stored.rescored(self, *KEY), self.steps[-1]
         if (len(self.features), self.cost) != (last.features, last.cost):
             raise ValueError("the simplified model is not the one at the end of its path")
-        return replace(again, confirmed=again.verdict in DISPENSABLE)
-
-    def answers(self, report: Report) -> list[Answer]:
-        text = "Nothing can go: the search found no simpler model within the tolerance."
-        if self.removed:
-            unit = " parts" if self.cost_unit == "parts" else ""
-            outcome = "It is not confirmed: the loss may exceed the tolerance."
-            outcome = "It is confirmed within the tolerance." if self.confirmed else outcome
-            text = (
-                f"Removing {counted(len(self.removed), 'part')} leaves"
-                f" {counted(len(self.features), 'feature')}, and takes the cost from"
-                f" {self.cost_before:g} to {self.cost:g}{unit}. On rows that the search never saw,"
-                f" {changes_by(report)} {with_interval(self)}. {outcome}"
-            )
-        return [Answer("Simpler model", self.verdict, text)]
+        return replace(
+            again, confirmed=again.verdict in DISPENSABLE and HARMS_A_SEGMENT not in again.note
+        )
 
     def section(self, report: Report) -> Section:
         both = report.resources_of[BASELINE], report.resources_of[KEY]
+        metric = metric_name(report.metric)
         rows = text_rows(
-            ["Features", f"{len(report.features):,}", f"{len(self.features):,}"],
+            ["Columns", f"{len(report.features):,}", f"{len(self.features):,}"],
             [f"Cost ({self.cost_unit})", f"{self.cost_before:g}", f"{self.cost:g}"],
             *([label.capitalize(), *map(show, both)] for label, show in MEASURES.items()),
-            [
-                f"Test {metric_name(report.metric)}",
-                *map(number, (report.baseline.error, self.error)),
-            ],
+            [f"Test {metric}", *map(number, (report.baseline.error, self.error))],
             ["Delta", "", with_interval(self)],
         )
-        paragraphs = [self.answers(report)[0].text]
-        if self.removed:
-            kept = listing(self.features, 60) or "no feature, so this is the mean model"
-            paragraphs += [
-                f"Kept: {kept}. Removed: {listing(self.removed, 60)}.",
-                "The search ran on each split's training rows alone, and its choices were scored on"
-                " that split's test rows. The model in simplified/ comes from one more search. The"
-                " plotted path is that search's own view, so it is optimistic.",
-            ]
-        return Section("The simplified model", paragraphs, Table(["", "H0", "Simplified"], rows))
+        paragraphs = [
+            "What is the cheapest model that stays within the tolerance? The search ran on each"
+            " split's training rows alone, and its choice was scored on that split's test rows.",
+            "It found nothing simpler than the full model.",
+        ]
+        if not self.removed:
+            return Section("The simplified model", paragraphs)
+        paragraphs[1] = f"There, {changes_by(report)} {with_interval(self)}. " + (
+            "So the simplified model is confirmed."
+            if self.confirmed
+            else "So the simplified model is not confirmed, and is not what this report recommends."
+        )
+        kept = listing(self.features, MOST_NAMES) or "no column, so it predicts the average"
+        paragraphs.append(f"The model in simplified/ comes from one more search. It keeps {kept}.")
+        table = Table(["Measure", "Full model", "Simplified"], rows)
+        return Section("The simplified model", paragraphs, table)
 
     def plot(self, report: Report) -> "Figure":
-        (figure, plot), steps = axes.new_axes(3.4), self.steps
-        axes.delta_axis(plot, "y", report, steps)
+        (figure, plot), steps = axes.new_axes(3.2), self.steps
+        tested = [self] if self.removed and self.trained else []
+        axes.delta_axis(plot, "y", report, [*steps, *tested])
         costs, deltas = [step.cost for step in steps], [step.delta for step in steps]
-        plot.errorbar(costs, deltas, axes.bars(steps, "delta"), fmt="o-", color=axes.BLUE)
-        for label, step in zip(("H0", "chosen"), [steps[0], *steps[1:][-1:]], strict=False):
-            plot.annotate(label, (step.cost, step.delta), (6, 6), textcoords="offset points")
+        plot.plot(costs, deltas, "o:", color="#888888", label="the search's own, hopeful view")
+        if tested:
+            label = f"on unseen rows: {with_interval(self)}"
+            bars = axes.bars(tested, "delta")
+            plot.errorbar([self.cost], [self.delta], bars, fmt="D", color=axes.BLUE, label=label)
+        plot.annotate("full model", (costs[0], 0), (0, 6), textcoords="offset points", ha="center")
         plot.set_xlabel(f"cost ({self.cost_unit})")
-        plot.set_xlim(0, 1.1 * steps[0].cost or 1)
-        text = "The search's path, as scored within its training rows. The band is the tolerance."
-        axes.title(figure, text)
+        plot.set_xlim(-0.03 * self.cost_before, 1.12 * self.cost_before or 1)
+        plot.legend(fontsize="small", frameon=True)
+        axes.title(
+            figure, "The search's path, from right to left. The green band is the tolerance."
+        )
         return figure
 
     def extra_texts(self, config: Config) -> dict[str, str]:
@@ -196,4 +198,8 @@ def _confirm(table: Contributions, delivered: Variant, choices: list[Variant]) -
     series = Series(*KEY, runs, usage)
     scored, fits = board.score(series)
     table.measure(series, fits, timed=delivered)
+    if scored.verdict in DISPENSABLE and table.harmed(board.predicted(fits), delivered):
+        return scored.noted(HARMS_A_SEGMENT)
+    if scored.verdict in DISPENSABLE:
+        table.confirmed = delivered, series
     return scored

@@ -120,14 +120,20 @@ class Sizes(Analysis):
             for step in self.steps
         ]
         signs = [DIAGNOSES[code] for code in self.diagnosis]
-        signs = signs or ["H0 shows no clear sign of lacking data, overfitting or underfitting."]
+        signs = signs or [
+            "The model shows no clear sign of lacking data, overfitting or underfitting."
+        ]
         text = "No smaller fraction is shown to be within the tolerance."
         if (smallest := self.smallest_fraction) < 1:
             text = f"{smallest:.1%} of the training rows stays within the tolerance."
         if self.variance is not None and (total := self.variance + (self.bias_and_noise or 0)):
             text += f" Over bootstrap resamples, {self.variance / total:.0%} of the squared error"
             text += " is variance, and the rest is bias² plus noise."
-        return Section("Training size", [*signs, text], Table(headings, rows))
+        question = (
+            "Would fewer training rows do, or more help? If the test score still improves in the"
+            " last rows of the table, more data should help."
+        )
+        return Section("Training size", [question, *signs, text], Table(headings, rows))
 
     def plot(self, report: Report) -> "Figure":
         steps, full = [step for step in self.steps if step.trained], report.baseline.error
@@ -139,12 +145,12 @@ class Sizes(Analysis):
             errors = [getattr(step, key) for step in steps]
             plot.errorbar(rows, errors, axes.bars(steps, key), fmt=line, color=colour, label=label)
         worse = -1 if report.metrics[0].higher_is_better else 1
-        plot.axhspan(full, full + worse * report.tolerance, color=axes.BAND, zorder=0)
+        plot.axhspan(full, full + worse * report.tolerance, color=axes.BAND, linewidth=0, zorder=0)
         plot.set(xscale="log", xlabel="training rows", ylabel=metric_name(report.metric))
         plot.set_xticks(rows, [f"{count:,}" for count in rows])
         plot.minorticks_off()
         plot.legend()
-        axes.title(figure, "The learning curve. The band is the tolerance.")
+        axes.title(figure, "The learning curve. The green band is the tolerance.")
         return figure
 
 

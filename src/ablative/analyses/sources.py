@@ -81,6 +81,7 @@ class Sources(Analysis):
         *(*with_limits("others_delta", "random_delta"), "reading"),
     )
 
+    column: str = "source"
     steps: list[Source]
 
     @classmethod
@@ -92,7 +93,8 @@ class Sources(Analysis):
     def run(cls, table: Contributions, plan: Plan) -> Self:
         """Each source also gets a row among the contributions."""
         table.board.engine.compute(cls.works(table.study, plan))
-        return cls(steps=[_score(table, omission) for omission in _omissions(table.study)])
+        steps = [_score(table, omission) for omission in _omissions(table.study)]
+        return cls(column=str(table.study.options.ablate.sources), steps=steps)
 
     def recomputed(self, stored: Predictions) -> Self:
         steps = []
@@ -123,7 +125,9 @@ class Sources(Analysis):
             for row in self.steps
         ]
         paragraphs = [
-            "The model is retrained without each source's rows. The verdict is about all test rows."
+            f"What is lost when the model is retrained without the rows of one value of"
+            f" '{self.column}'? The verdict is about all test rows. Beside it stand the loss on the"
+            " other sources' rows alone, and the loss from leaving out as many random rows."
         ]
         if suspect := [row.part for row in self.steps if row.reading == ONLY_ITSELF]:
             paragraphs.append(

@@ -19,6 +19,7 @@ from ablative.api.files import FreshFiles
 from ablative.api.labels import listed_names, names_of, own_labels
 from ablative.api.progress import shown_progress
 from ablative.api.result import Result, result_of
+from ablative.api.segments import with_given_segments
 from ablative.common.errors import InputError, suggestion
 from ablative.config.load import validated
 from ablative.config.schema import Options
@@ -76,6 +77,13 @@ costs : dict, optional
     The price of features, groups and stages. Without it, each part costs 1.
 replace : dict, optional
     By name, a stage and the estimator that takes its place.
+settings : bool or dict
+    By name, changes to the model's parameters, such as {"tuning": {"max_depth": "default"}}. True
+    takes each hyperparameter that differs from its default back to it.
+segments : names, Series or DataFrame, optional
+    Columns of X, or labels for the rows, within whose values every variant is scored.
+protected : names, Series or DataFrame, optional
+    Likewise, the columns whose proxies to look for. Each is also a segment.
 threads : int
     Threads for one fit.
 fit_params : dict, optional
@@ -133,13 +141,14 @@ def run(given: Mapping[str, Any], ablate: dict[str, Any], **analyses: Any) -> Re
                 model, X, y, cv, groups, weights, options, *optional, fit_params
             )
             study = replace(study, own_metrics=own_metrics)
+            study = with_given_segments(study, given.get("segments"), given.get("protected"))
             cores = joblib.effective_n_jobs(given["n_jobs"] or 1)
             with threadpool_limits(options.threads):
                 outcome = _analysed(study, Path(scratch.name), cache, cores, progress)
     except BaseException:
         scratch.cleanup()  # otherwise the result keeps it
         raise
-    files = FreshFiles(outcome, origin_of(options, {}), scratch)
+    files = FreshFiles(outcome, origin_of(study.options, {}), scratch)
     return result_of(outcome.report, files, own_labels(study.X))
 
 

@@ -28,7 +28,7 @@ class FreshFiles:
 
     def page(self) -> str:
         report = self.outcome.report
-        return pages.html(report, self.origin, pages.draw_pictures(report))
+        return pages.html(report, self.origin, pages.draw_pictures(report, ["svg"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         with TemporaryDirectory() as scratch:

@@ -7,7 +7,7 @@ from typing import Any, cast
 from scipy import sparse
 
 from ablative.api.calling import public, run
-from ablative.api.labels import is_column, names_of
+from ablative.api.labels import is_column, names_of, pairs_of
 from ablative.api.result import Result, Simplified
 from ablative.common.arrays import Estimator, Table, is_polars
 from ablative.common.errors import InputError
@@ -18,6 +18,7 @@ NamedSets = Mapping[str, Iterable[Any] | slice] | None
 FitParams = Mapping[str, Any] | None
 Folder = str | os.PathLike[str] | None
 Costs = Mapping[Any, float] | None
+Settings = bool | Mapping[str, Mapping[str, Any]]
 Replacements = Mapping[str, tuple[str, Estimator]] | None
 
 
@@ -42,8 +43,12 @@ def ablate(
     metric: GivenMetric = "rms",
     recalibrate: bool | str = "auto",
     familywise: bool = False,
+    pairs: bool | Iterable[Iterable[Any]] = False,
     costs: Costs = None,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,
@@ -59,6 +64,9 @@ def ablate(
         matrix that has over 100 columns, only its `feature_groups` if there are any.
     redundancy : bool
         Also drop associated features together, and all that look dispensable together.
+    pairs : bool or list of pairs
+        Ask whether these parts are substitutes or complements. True: the leading parts, and the
+        associated ones.
     {options}
 
     Returns
@@ -76,7 +84,8 @@ def ablate(
     if features is None:
         features = not (feature_groups and sparse.issparse(X) and X.shape[-1] > FEW_COLUMNS)
     features, stages = names_of(features, X), names_of(stages, X)
-    return run(locals(), {"features": features, "stages": stages, "redundancy": redundancy})
+    asked = {"features": features, "stages": stages, "redundancy": redundancy}
+    return run(locals(), asked | {"pairs": pairs_of(pairs, X)})
 
 
 @public
@@ -100,6 +109,9 @@ def simplify(
     recalibrate: bool | str = "auto",
     familywise: bool = False,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,
@@ -150,6 +162,9 @@ def ladder(
     familywise: bool = False,
     costs: Costs = None,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,
@@ -201,6 +216,9 @@ def sources(
     familywise: bool = False,
     costs: Costs = None,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,
@@ -226,11 +244,12 @@ def sources(
     >>> ablative.sources(model, X, y, source=X.index % 2).sources.rows.tolist()
     [221, 221]
     """
+    name = source if is_column(source, X) else getattr(source, "name", None)
     if is_column(source, X):
         X, source = X.drop(source) if is_polars(X) else X.drop(columns=source), X[source]
     elif source is None or isinstance(source, str):
         raise InputError(f"source: X has no column '{source}'. Pass a label for each row.")
-    return run(locals(), {"sources": "source"})
+    return run(locals(), {"sources": str(name or "source")})
 
 
 @public
@@ -254,6 +273,9 @@ def sizes(
     familywise: bool = False,
     costs: Costs = None,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,
@@ -302,6 +324,9 @@ def compress(
     familywise: bool = False,
     costs: Costs = None,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,

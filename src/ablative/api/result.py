@@ -16,7 +16,7 @@ from ablative.api.labels import relabelled
 from ablative.common.arrays import Estimator
 from ablative.common.errors import InputError, suggestion
 from ablative.records.report import Report
-from ablative.report import headline, plots
+from ablative.report import headline, latex, plots
 from ablative.results import tables
 from ablative.results.loading import read_origin, read_report
 from ablative.runtime import layout
@@ -24,6 +24,7 @@ from ablative.runtime.folder import ResultsFolder
 from ablative.runtime.registry import ANALYSES, SIMPLIFIED_MODEL
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 TEXT_COLUMNS = frozenset({"covered_by", "note", "reading"})  # blank, rather than NaN, when empty
@@ -34,10 +35,15 @@ class Result:
 
     Attributes
     ----------
-    contributions, metrics, resources, ladder, sources, sizes : DataFrame
-        With the columns of the CSV files. Those of an analysis that did not run are empty.
+    contributions, metrics, resources : DataFrame
+        With the columns of the CSV files.
+    ladder, sources, sizes, shares, pairs, segments, proxies : DataFrame
+        Likewise. That of an analysis that did not run is empty.
     summary, compression : dict
         As in the JSON files.
+    recommendation : dict
+        `drop` lists the `kind` and `part` of all that can go together, and `confirmed` says whether
+        rows that played no part in the choice bore that out.
     findings : list of dict
     baseline_rms : float
     """
@@ -67,13 +73,13 @@ class Result:
         >>> result.table("sizes").fraction.tolist()
         [0.5, 1.0]
         """
-        entries = {entry.name: entry for entry in ANALYSES if entry.table}
-        if name not in entries:
-            raise InputError(f"table: there is no table '{name}'. {suggestion(name, entries)}")
-        steps = vars(self._report.analyses[name])["steps"] if name in self._report.analyses else []
-        return self._frame(tables.sheet(entries[name].load().COLUMNS, steps, self._report.metric))
+        files = {entry.name: entry.table for entry in ANALYSES if entry.table}
+        if name not in files:
+            raise InputError(f"table: there is no table '{name}'. {suggestion(name, files)}")
+        return self._frame(files[name])
 
-    def _frame(self, sheet: tables.Sheet) -> pd.DataFrame:
+    def _frame(self, file: str) -> pd.DataFrame:
+        sheet = tables.sheet_of(self._report, file)
         blanks = {key: "" if key in TEXT_COLUMNS else float("nan") for key in sheet.headings}
         rows = [blanks | row for row in relabelled(sheet.rows, self._labels)]
         if not self._labels:  # a list is JSON, as in the files, unless JSON would change a label
@@ -86,18 +92,15 @@ class Result:
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
-        report = self._report
-        return self._frame(
-            tables.sheet(tables.CONTRIBUTION_COLUMNS, report.variants, report.metric)
-        )
+        return self._frame(layout.CONTRIBUTIONS)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        return self._frame(tables.sheet(tables.METRIC_COLUMNS, self._report.by_metric))
+        return self._frame(layout.METRICS)
 
     @cached_property
     def resources(self) -> pd.DataFrame:
-        return self._frame(tables.sheet(tables.RESOURCE_COLUMNS, self._report.resources))
+        return self._frame(layout.RESOURCES)
 
     ladder = property(lambda self: self.table("ladder"))
     sources = property(lambda self: self.table("sources"))
@@ -107,10 +110,11 @@ class Result:
     segments = property(lambda self: self.table("segments"))
     proxies = property(lambda self: self.table("proxies"))
     summary = property(lambda self: self._documents[layout.SUMMARY])
+    recommendation = property(lambda self: self.summary["recommendation"])
     findings = property(lambda self: self.summary["findings"])
     compression = property(lambda self: self._documents.get("compression.json", {}))
 
-    def plot(self, name: str | None = None) -> "Figure":
+    def plot(self, name: str | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw one of the report's plots.
 
         Parameters
@@ -118,6 +122,8 @@ class Result:
         name : str, optional
             "features", "groups", "stages", "cost" or an analysis's name. By default, the plot of
             the analysis that you asked for.
+        ax : matplotlib.axes.Axes, optional
+            Draw into these axes, in your own matplotlib style and without a title.
 
         Returns
         -------
@@ -132,13 +138,33 @@ class Result:
         """
         from matplotlib import pyplot
 
-        names = list(plots.available(self._report))
+        names = list(plots.on_request(self._report))
         name = name or next(n for n in [*self._report.analyses, *names, ""] if n in names or not n)
         if name not in names:
             raise InputError(f"plot: there is no plot '{name}'. {suggestion(name, names)}")
-        drawn = plots.figure(self._report, name)
+        drawn = plots.figure(self._report, name, ax)
+        if ax is not None:
+            return drawn
         # Handed to pyplot, so that plt.show() and notebooks display it.
         return pyplot.figure(FigureClass=lambda **_: drawn)  # type: ignore[arg-type]
+
+    def to_latex(self) -> str:
+        """The contributions as a table for a paper, as in table.tex.
+
+        Returns
+        -------
+        str
+            A `tabular` that needs the booktabs package.
+
+        Examples
+        --------
+        >>> import ablative
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import Ridge
+        >>> "without x2" in ablative.ablate(Ridge(), *load_diabetes(return_X_y=True)).to_latex()
+        True
+        """
+        return latex.table(self._report)
 
     def save(self, folder: str | os.PathLike[str] = "results") -> Path:
         """Write a results folder, as the workflow does.
@@ -178,7 +204,7 @@ class Result:
 
     def __repr__(self) -> str:
         findings = (f"{finding.code}: {finding.message}" for finding in self._report.findings)
-        answers = (f"{label}: {text}" for label, _, text in headline.answers(self._report))
+        answers = (f"{one.label}: {one.text}" for one in headline.answers(self._report))
         return "\n".join([headline.quality(self._report), *findings, *answers])
 
 

@@ -2,21 +2,22 @@
 
 import math
 
+DIGITS, MOST_PLACES = 3, 7
+
 
 def number(value: float | None, spread: float = 0.0, *, signed: bool = False) -> str:
-    """Rounded to two digits of `spread`, an interval's width; or else to three of its own."""
+    """To three digits. One rule for all figures keeps their order, their signs and their look."""
     if value is None or math.isnan(value):
         return ""
     if value == 0:
         return "0"
-    places = (
-        1 - math.floor(math.log10(spread)) if spread > 0 else 2 - math.floor(math.log10(abs(value)))
-    )
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    places = DIGITS - 1 - math.floor(math.log10(abs(float(f"{value:.{DIGITS}g}"))))
+    while value < 1 == round(value, places) and places < MOST_PLACES:  # nearly perfect is not
+        places += 1
     sign = "+" if signed else ""
-    if places > 7 or abs(value) >= 1e12:
-        text = f"{value:{sign}.3g}"
-    elif rounded := round(value, places):
-        text = f"{rounded:{sign},.{max(places, 0)}f}"
-    else:
-        text = f"{0:.{max(places, 0)}f}"
+    text = f"{round(value, places):{sign},.{max(places, 0)}f}"
+    if places > MOST_PLACES or abs(value) >= 1e12:
+        text = f"{value:{sign}.{DIGITS}g}"
     return text.replace("-", "−", 1) if text.startswith("-") else text

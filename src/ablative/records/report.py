@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ablative.records.experiment import AcrossValue, Experiment
+from ablative.records.recommendation import NOTHING, Recommendation
 from ablative.records.scores import ByMetric, Contribution, Kind, Resources, Scores, Verdict
 
 if TYPE_CHECKING:
@@ -42,15 +44,16 @@ class GateRule:
 class Baseline:
     """H0's errors, as RMS and by the study's metric."""
 
-    rms: float
-    mean_only_rms: float
+    rms: float = math.nan
+    mean_only_rms: float = math.nan
     train_rms: float = math.nan
     error: float
-    mean_only_error: float
+    mean_only_error: float = math.nan
     train_error: float = math.nan
-    low: float
-    high: float
-    mean_only_delta_low: float
+    sd: float = math.nan  # over the folds or seeds
+    low: float = math.nan
+    high: float = math.nan
+    mean_only_delta_low: float = math.nan
     scores: Scores
 
 
@@ -118,6 +121,14 @@ class Summary:
     findings: list[Finding]
     gate: list[GateRule]
     stages: list[StageInfo]
+    recommendation: Recommendation = NOTHING
+    parameters: dict[str, str] = field(default_factory=dict)  # the model's, by path
+    class_counts: dict[str, dict[str, int]] = field(default_factory=dict)  # by target and class
+    experiment: Experiment | None = None
+
+    @property
+    def across(self) -> dict[str, AcrossValue]:
+        return self.experiment.across if self.experiment else {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,10 +138,25 @@ class Report(Summary):
     resources: list[Resources]
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
     analyses: Mapping[str, "Analysis"] = field(default_factory=dict)  # by name in the registry
+    others: list["Report"] = field(default_factory=list)  # for an experiment's other `across`
+
+    @property
+    def studies(self) -> list["Report"]:
+        """A report for each combination of `across` values. Any other study is just itself."""
+        return [replace(self, others=[]), *self.others] if self.others else [self]
 
     @cached_property
     def resources_of(self) -> dict[tuple[str, str], Resources]:
         return {(row.kind, row.part): row for row in self.resources}
+
+    @property
+    def voiding(self) -> list[Finding]:
+        return [found for found in self.findings if found.voids]
+
+    @property
+    def gate_voided(self) -> bool:
+        """With a leak, or a model that has learnt nothing, every other part looks dispensable."""
+        return bool(self.voiding) and any(rule.rule == "not_needed" for rule in self.gate)
 
     def distance(self, value: float) -> float:
         """From a perfect score."""

@@ -9,6 +9,7 @@ from typing import Self
 
 Scores = dict[str, dict[str, float]]  # accuracy, R² and the like, for each target
 KEEP, CHOSEN_HERE = "keep if the others go", "chosen on the same rows"
+CHOSEN_APART = "confirmed on rows that the search never saw"
 
 
 class Kind(StrEnum):
@@ -32,8 +33,14 @@ class Verdict(StrEnum):
 
 
 DISPENSABLE = frozenset({Verdict.REMOVABLE, Verdict.HARMFUL, Verdict.NO_EFFECT})
-SINGLE_KINDS = frozenset({Kind.FEATURE, Kind.STAGE, Kind.MEMBER})
 STAGE_KINDS = frozenset({Kind.STAGE, Kind.MEMBER, Kind.REPLACEMENT, Kind.SETTING})
+SINGLE_KINDS = STAGE_KINDS | {Kind.FEATURE}
+
+
+@dataclass(frozen=True)
+class PartName:
+    kind: Kind
+    part: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +54,13 @@ class Scored:
     delta_low: float = math.nan
     delta_high: float = math.nan
     relative: float = math.nan
+    sd: float = math.nan  # of the model's own score, over the folds or seeds
     fold_deltas: list[float] = field(default_factory=list)
     limited_by: str | None = None  # what an open verdict lacks: rows, groups or repeats
     rows_to_settle: int | None = None
     groups_to_settle: int | None = None
     repeats_to_settle: int | None = None
+    seeds_to_settle: int | None = None  # of an experiment, in all
 
     @property
     def trained(self) -> bool:
@@ -75,6 +84,7 @@ class Contribution(Scored):
     columns: list[str] = field(default_factory=list)  # that the variant lacks
     stages: list[str] = field(default_factory=list)
     replaced: list[str] | None = None  # a stage, and what took its place
+    altered: list[PartName] | None = None  # the settings and replacements that it holds
     changes: list[str] | None = None  # each parameter that differs from H0's, in words
     harms: list[str] | None = None  # the segments that lose more than the tolerance without it
     masked: bool = False
@@ -84,6 +94,11 @@ class Contribution(Scored):
     @property
     def key(self) -> tuple[str, str]:
         return self.kind, self.part
+
+    @property
+    def size(self) -> int:
+        """How many single parts it does without."""
+        return len(self.columns) + len(self.stages) + len(self.altered or [])
 
     @property
     def can_go(self) -> bool:
@@ -126,6 +141,7 @@ class Resources:
     model_bytes: int | None = None
     method: str = ""
     compute_seconds: float = 0.0
+    promise: str = ""  # how the method's predictions compare with a plain refit's
 
 
 def ranked(rows: Iterable[Contribution]) -> list[Contribution]:

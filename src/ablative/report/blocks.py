@@ -11,8 +11,9 @@ class Answer(NamedTuple):
     """A line of the first screen."""
 
     label: str
-    verdict: Verdict  # whose symbol it takes
+    verdict: Verdict | None  # whose symbol it takes
     text: str
+    as_code: str = ""  # what its button copies
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Cell:
     sort: float | None = None  # for a column of numbers, in which a blank is NaN
     verdict: Verdict | None = None
     details: list[str] = field(default_factory=list)  # shown on demand
+    drop: bool = False  # it names a part of the recommended set, or the set itself
     removal: str = ""  # the details that a page without "on demand" still needs
 
 
@@ -38,6 +40,7 @@ class Box:
     label: str = ""
     verdict: str = ""
     is_member: bool = False
+    drop: bool = False
     inside: list["Box"] = field(default_factory=list)
 
     def flattened(self, depth: int = 0) -> list[tuple[int, "Box"]]:
@@ -64,5 +67,5 @@ def delta_cells(row: Scored) -> list[Cell]:
     return [Cell(estimate(row), row.delta), Cell(interval(row), row.delta_high)]
 
 
-def combined_cell(row: Scored, key: str = "delta") -> Cell:
+def combined_cell(row: object, key: str = "delta") -> Cell:
     return Cell(with_interval(row, key), getattr(row, key))

@@ -1,142 +1,140 @@
-"""The answers on the report's first screen, in plain sentences."""
+"""The report's first screen, for a reader who knows nothing of the method."""
 
 import math
 
 from ablative.common.errors import listing
 from ablative.common.figures import number
-from ablative.records.report import AUTO_OF_ERROR, AUTO_OF_LEAD, BASELINE, Report
-from ablative.records.scores import (
-    CHOSEN_HERE,
-    DISPENSABLE,
-    KEEP,
-    SINGLE_KINDS,
-    Contribution,
-    Kind,
-    Verdict,
-    most_needed_first,
-)
+from ablative.records.report import AUTO_OF_ERROR, AUTO_OF_LEAD, Report
+from ablative.records.scores import Contribution, Kind, Verdict, most_needed_first
+from ablative.report.advice import advice
 from ablative.report.blocks import Answer
 from ablative.report.metric_section import disagreement
-from ablative.report.wording import MEASURES, changes_by, metric_name, to_settle, with_interval
+from ablative.report.record_sections import gate_answer
+from ablative.report.wording import (
+    changes_by,
+    counted,
+    metric_name,
+    reason,
+    spoken,
+    to_settle,
+    with_interval,
+)
 
-MOST_COVERS = 3
+MOST_COVERS = MOST_REASONS = 3
 GIVEN = {"labels": "predicted classes, not probabilities", "ranks": "probabilities or margins"}
+VOID = "These results are void. Deal with the warning at the top before you act on any of them."
 
 
 def quality(report: Report) -> str:
-    deciding, values = report.metrics[0], (report.baseline.error, report.baseline.mean_only_error)
-    (error, mean), gain = map(report.distance, values), ""
-    if any(finding.code == "no-better-than-mean" for finding in report.findings):
-        gain = ", and H0 is not clearly better"
-    elif mean and not deciding.perfect:
-        gain = f", so H0 is {abs(1 - error / mean):.0%} {'better' if error <= mean else 'worse'}"
-    constant = "a constant" if report.metric.startswith("pinball") else "the mean"
-    text = (
-        f"The full model, H0, has a test {metric_name(report.metric)} of {number(values[0])}. "
-        f"Predicting {constant} gives {number(values[1])}{gain}. "
-        f"The tolerance is a loss of {number(report.tolerance)}, {_tolerance_basis(report)}."
-    )
+    """How good the full model is, and how much of that may be lost."""
+    h0, deciding, metric = report.baseline, report.metrics[0], metric_name(report.metric)
+    constant = "one value" if report.metric.startswith("pinball") else "the average"
+    sentences = [
+        f"The full model has a test {metric} of {number(h0.error)}.",
+        f"Always predicting {constant} gives {number(h0.mean_only_error)}.",
+    ]
+    if report.voiding:
+        return " ".join(sentences)
+    better = "higher" if deciding.higher_is_better else "lower"
+    sentences = [
+        *_in_familiar_terms(report),
+        f"Its parts are judged by {metric}, where {better} is better.",
+        *sentences,
+        f"A loss under {number(report.tolerance)} is taken not to matter: this tolerance is"
+        f" {_tolerance_basis(report)}.",
+    ]
     if deciding.given:
-        text += f" The metric is given the model's {GIVEN[deciding.given]}."
+        sentences.append(f"The metric is given the model's {GIVEN[deciding.given]}.")
     if deciding.positive is not None:
-        text += f" The positive class is '{deciding.positive}'."
+        sentences.append(f"The positive class is '{deciding.positive}'.")
     if shift := report.recalibration:
-        text += (
-            f" H0 gives the class '{shift.label}' a mean probability of"
+        sentences.append(
+            f"The full model gives the class '{shift.label}' a mean probability of"
             f" {shift.mean_probability:.1%} where its rate is {shift.rate:.1%}, so every model is"
             " recalibrated before scoring: its log-odds are shifted to restore the class rates."
         )
-    return text
+    return " ".join(sentences)
+
+
+def _in_familiar_terms(report: Report) -> list[str]:
+    claims = []
+    for target, scores in list(report.baseline.scores.items())[:MOST_COVERS]:
+        of = f" for '{target}'" if len(report.targets) > 1 else ""
+        if "accuracy" in scores:
+            area = f" and an AUC of {number(scores['auc'])}" if "auc" in scores else ""
+            claims.append(f"has an accuracy of {number(100 * scores['accuracy'])}%{area}{of}")
+        elif scores.get("r2", 0) > 0:
+            claims.append(f"has an R² of {number(scores['r2'])}{of}")
+    scale = ""
+    if any("auc" in scores for scores in report.baseline.scores.values()):
+        scale = " (an AUC of 0.5 is guessing, and 1 is perfect)"
+    elif report.task == "regression":
+        scale = " (0 is no better than the average, and 1 is perfect)"
+    start = f"The full model uses {counted(len(report.features), 'column')}"
+    if not claims:
+        return [f"{start}."]
+    return [f"{start}. On rows that it has not seen, it {', and '.join(claims)}{scale}."]
 
 
 def _tolerance_basis(report: Report) -> str:
     setting, perfect = report.tolerance_setting, report.metrics[0].perfect
     error, mean = map(report.distance, (report.baseline.error, report.baseline.mean_only_error))
-    whole = (
-        f"H0's distance from a perfect {number(perfect)}" if abs(perfect) > 1e-9 else "H0's error"
-    )
-    if setting != "auto":
-        return f"or {setting} of {whole}" if isinstance(setting, str) else "in the same units"
-    if math.isclose(report.tolerance, AUTO_OF_ERROR * error):
-        return f"or {AUTO_OF_ERROR:.0%} of {whole}"
-    if math.isclose(report.tolerance, AUTO_OF_LEAD * (mean - error)):
-        return f"or {AUTO_OF_LEAD:.0%} of H0's lead over the mean"
-    return "the least that is more than rounding"
+    whole = "the full model's error"
+    if abs(perfect) > 1e-9:
+        whole = f"the full model's distance from a perfect {perfect:g}"
+    if setting == "auto":
+        bases = {
+            f"{AUTO_OF_ERROR:.0%} of {whole}": AUTO_OF_ERROR * error,
+            f"{AUTO_OF_LEAD:.0%} of the gap between those two": AUTO_OF_LEAD * (mean - error),
+        }
+    elif isinstance(setting, str):
+        bases = {f"{setting} of {whole}": float(setting.removesuffix("%")) / 100 * error}
+    else:
+        bases = {"the one that was asked for": setting}
+    fitting = (text for text, value in bases.items() if math.isclose(value, report.tolerance))
+    return next(fitting, "the least that is more than rounding")
 
 
-def answers(report: Report) -> list[Answer]:
-    parts, found = report.of_kind(*SINGLE_KINDS), []
-    if parts:
-        found += [
-            Answer("Needed", Verdict.NEEDED, _needed(report, parts)),
-            Answer("Can go", Verdict.REMOVABLE, _can_go(report, parts)),
-            Answer("Undecided", Verdict.INCONCLUSIVE, _undecided(parts)),
-        ]
+def evidence(report: Report) -> list[Answer]:
+    """What stands below the recommendation."""
+    if report.voiding:
+        return gate_answer(report)
+    found, parts = gate_answer(report), [r for r in report.variants if r.kind != Kind.SOURCE]
+    if singles := [row for row in parts if row.kind not in {Kind.GROUP, Kind.JOINT}]:
+        found.append(Answer("Needed", Verdict.NEEDED, _needed(report, singles)))
     if covers := _covers(report):
-        found.insert(2, Answer("Do not drop together", Verdict.HARMFUL, covers))
+        found.append(Answer("Do not drop together", Verdict.HARMFUL, covers))
+    if undecided := [row for row in parts if row.verdict == Verdict.INCONCLUSIVE]:
+        found.append(Answer("Undecided", Verdict.INCONCLUSIVE, _undecided(report, undecided)))
     found += disagreement(report)
     return found + [answer for own in report.analyses.values() for answer in own.answers(report)]
 
 
+def answers(report: Report) -> list[Answer]:
+    return [*advice(report), *evidence(report)]
+
+
 def _names(rows: list[Contribution]) -> str:
-    return listing(row.part for row in rows)
+    return listing(spoken(row.kind, row.part) for row in rows)
 
 
 def _needed(report: Report, parts: list[Contribution]) -> str:
-    text = "No single part is shown to be needed."
+    text = (
+        "The model as a whole works, but no single part is shown to be needed: where one is"
+        " dropped, the others may make up for it."
+    )
     if needed := [row for row in parts if row.verdict == Verdict.NEEDED]:
         worse = "The score falls" if report.metrics[0].higher_is_better else "The error rises"
         text = f"{worse} without {_names(sorted(needed, key=most_needed_first))}."
-    if required := [row for row in parts if not row.trained]:
-        text += f" The model cannot run without {_names(required)}."
+        if cheap := [row for row in needed if row.key in report.recommendation.keys]:
+            text += f" Even so, the set without {_names(cheap)} stays within the tolerance."
+    by_reason: dict[str, list[Contribution]] = {}
+    for row in parts:
+        if not row.trained:
+            by_reason.setdefault(reason(row), []).append(row)
+    for why, rows in list(by_reason.items())[:MOST_REASONS]:
+        text += f" The model cannot run without {_names(rows)}: {why}."
     return text
-
-
-def _can_go(report: Report, parts: list[Contribution]) -> str:
-    dispensable = [row for row in parts if row.verdict in DISPENSABLE]
-    if not dispensable:
-        return "No part is shown to be dispensable."
-    if any(finding.voids for finding in report.findings):
-        return "Nothing can be cleared until the finding that voids the ranking is dealt with."
-    joint = next((row for row in report.variants if CHOSEN_HERE in row.note), None)
-    going = [row for row in dispensable if KEEP not in row.note]
-    if keep := [row for row in dispensable if KEEP in row.note]:
-        text = f"{_names(going)}, provided that you keep {_names(keep)}."
-        text += " That set was chosen on the rows that score it, so it is not confirmed."
-    elif joint:
-        doubt = (
-            "" if joint.verdict in DISPENSABLE else ", so only each one alone is shown to be safe"
-        )
-        text = f"{_names(going)}. Without all of them {changes_by(report)} {with_interval(joint)}"
-        text += f"{doubt}.{_measured_saving(report, joint)}"
-    elif len(going) == 1:
-        return f"{_names(going)}.{_branch_caution(report, going)}"
-    else:
-        text = f"Any one of {_names(going)}. They were not tested together."
-        return text + _branch_caution(report, going)
-    if saved := sum(row.cost or 0 for row in going):
-        text += f" That saves {saved:g} of your costs."
-    text += _branch_caution(report, going)
-    return (
-        text if "simplify" in report.analyses else f"{text} To confirm a set, turn on 'simplify'."
-    )
-
-
-def _branch_caution(report: Report, going: list[Contribution]) -> str:
-    """Deleting a branch, the obvious reading, would delete its columns too."""
-    branches = {stage.name for stage in report.stages if stage.is_branch}
-    if named := [row for row in going if row.kind == Kind.STAGE and row.part in branches]:
-        return f" Set {_names(named)} to 'passthrough': the model still gets those columns."
-    return ""
-
-
-def _measured_saving(report: Report, joint: Contribution) -> str:
-    both, changes = (report.resources_of[BASELINE], report.resources_of[joint.key]), []
-    for label in ("fit time", "size"):
-        before, after = map(MEASURES[label], both)
-        if before and after:
-            changes.append(f"{label} goes from {before} to {after}")
-    return f" In one timing, the model's {' and its '.join(changes)}." if changes else ""
 
 
 def _covers(report: Report) -> str:
@@ -153,17 +151,22 @@ def _covers(report: Report) -> str:
     return " ".join(sentences)
 
 
-def _undecided(parts: list[Contribution]) -> str:
-    undecided = [row for row in parts if row.verdict == Verdict.INCONCLUSIVE]
-    if not undecided:
-        return "Nothing: every part has a verdict."
-    text = f"The data cannot say whether {_names(undecided)} can go."
-    if by_repeats := [row for row in undecided if row.repeats_to_settle and not row.rows_to_settle]:
+def _undecided(report: Report, undecided: list[Contribution]) -> str:
+    sentences = []
+    if sets := [row for row in undecided if row.kind in {Kind.GROUP, Kind.JOINT}]:
+        sentences.append(f"The data cannot say whether the set {_names(sets)} can go as a whole.")
+    if singles := [row for row in undecided if row not in sets]:
+        sentences.insert(0, f"The data cannot say whether {_names(singles)} can go alone.")
+    if cleared := [row for row in singles if row.key in report.recommendation.keys]:
+        sentences.append(f"{_names(cleared)} can go as part of the recommended set.")
+    if by_repeats := [row for row in singles if row.repeats_to_settle and not row.rows_to_settle]:
         most = max(by_repeats, key=lambda row: row.repeats_to_settle or 0)
-        text += f" With the same rows, {to_settle(most)} might settle {_names(by_repeats)}."
-    if by_data := [row for row in undecided if row.rows_to_settle]:
+        sentences.append(
+            f"With the same rows, {to_settle(most)} might settle {_names(by_repeats)}."
+        )
+    if by_data := [row for row in singles if row.rows_to_settle]:
         middle = sorted(by_data, key=lambda row: row.rows_to_settle or 0)[(len(by_data) - 1) // 2]
-        which = "half of the others" if by_repeats else "half of them"
+        which = "half of the other single parts" if by_repeats else "half of the single parts"
         which = _names(by_data) if len(by_data) == 1 else which
-        text += f" {to_settle(middle).capitalize()} might settle {which}."
-    return text
+        sentences.append(f"{to_settle(middle).capitalize()} might settle {which}.")
+    return " ".join(sentences)

@@ -1,34 +1,46 @@
-"""The closing sections: H0, the method and provenance."""
+"""The closing sections: the full model's scores, and the method."""
 
 from ablative.common.figures import number
-from ablative.records.origin import Origin
 from ablative.records.report import BASELINE, Report
 from ablative.report.blocks import Section, Table, text_rows
 from ablative.report.wording import counted, duration, metric_name
 
+MEANINGS = {
+    "needed": "The whole interval is above zero, and it reaches the tolerance.",
+    "removable": "The whole interval is under the tolerance, and it reaches zero. It may be a real"
+    " loss, but one that is too small to matter.",
+    "harmful": "The whole interval is below zero: the model is better without the part.",
+    "no-effect": "No test prediction changed, whatever the interval allows for other rows.",
+    "required": "The model cannot be trained or scored without the part.",
+    "inconclusive": "The interval reaches both zero and the tolerance, or the note says why the"
+    " test was not a fair one. This does not mean removable.",
+}
+
 
 def baseline_section(report: Report) -> Section:
     h0, scores = report.baseline, report.baseline.scores
-    error, low, high, train = (
-        number(value, h0.high - h0.low) for value in (h0.error, h0.low, h0.high, h0.train_error)
-    )
+    error, low, high, train = map(number, (h0.error, h0.low, h0.high, h0.train_error))
     trained = f", and {train} on its training rows" if train else ""
-    text = (
-        f"H0 ends in {report.estimator} and sees {counted(len(report.features), 'feature')}. Its"
-        f" test {metric_name(report.metric)} is {error} ({low} to {high}){trained}."
-        " One fit takes"
-        f" {duration(report.resources_of[BASELINE].fit_seconds) or 'no time'}."
-    )
+    paragraphs = [
+        "How good is the model with nothing taken away? Every delta is measured from this model,"
+        " which the files call H0.",
+        f"It ends in {report.estimator} and sees {counted(len(report.features), 'column')}. Its"
+        f" test {metric_name(report.metric)} is {error} ({low} to {high}){trained}. One fit takes"
+        f" {duration(report.resources_of[BASELINE].fit_seconds) or 'no time'}.",
+    ]
     if report.task == "classification":
-        text += " RMS is between the predicted probability and the 0/1 truth."
         positive = report.metrics[0].positive
         which = "the later of two classes in sorted order, or the mean over more"
-        text += f" Precision, recall and F1 below are for {repr(positive) if positive else which}."
+        paragraphs.append(
+            "RMS is the typical distance between the predicted probability and the truth, 0 or 1."
+            f" Precision, recall and F1 are for {repr(positive) if positive else which}."
+        )
     if len(scores) > 1 and report.metric in {"rms", "mae"}:
-        text += " The overall error is in units of each target's SD."
+        paragraphs.append("The overall error is in units of each target's SD.")
     keys = list(dict.fromkeys(key for row in scores.values() for key in row))
     rows = ([target, *(number(row.get(key)) for key in keys)] for target, row in scores.items())
-    return Section("H0", [text], Table(["Target", *map(metric_name, keys)], text_rows(*rows)))
+    table = Table(["Target", *map(metric_name, keys)], text_rows(*rows))
+    return Section("The full model", paragraphs, table)
 
 
 def shortcut_sentences(report: Report) -> list[str]:
@@ -42,20 +54,17 @@ def shortcut_sentences(report: Report) -> list[str]:
     return sentences + report.shortcuts.off
 
 
-def method_section(report: Report, origin: Origin) -> Section:
+def method_section(report: Report) -> Section:
     family = "for all parts at once" if report.familywise else "for each part"
-    versions = ", ".join(f"{name} {version}" for name, version in origin.versions.items())
     paragraphs = [
-        f"Every variant was retrained on the same splits of {report.rows:,} rows: {report.design},"
-        f" with seed {report.seed}. Intervals are at 95% {family}.",
-        "A part is needed if its interval is above zero, removable if it is below the tolerance,"
-        " and harmful if it is below zero. It has no effect if no prediction moved, and is required"
-        " if the model cannot run without it. Otherwise it is inconclusive, which does not mean"
-        " removable. A verdict is about this model and this data, not about causes.",
+        "How were the verdicts reached? The model was retrained without each part, and scored on"
+        f" rows that it had not seen. All models share the same splits of {report.rows:,} rows:"
+        f" {report.design}, with seed {report.seed}.",
+        "A delta is how much worse the model is without the part. Its interval holds the true"
+        f" delta with 95% confidence, {family}. A verdict is about this model and this data, not"
+        " about causes.",
         *filter(None, [" ".join(shortcut_sentences(report))]),
-        *([" ".join(origin.reading.sentences())] if origin.reading else []),
-        f"Made with {versions}. 'ablative verify' checks this folder.",
     ]
-    inputs = text_rows(*([f.path.rpartition("/")[2], f.sha256 or ""] for f in origin.inputs))
-    table = Table(["Input", "SHA-256"], inputs) if inputs else None
-    return Section("Method and provenance", paragraphs, table)
+    return Section(
+        "Method", paragraphs, Table(["Word", "Rule"], text_rows(*map(list, MEANINGS.items())))
+    )

@@ -5,9 +5,10 @@ from ablative.common.figures import number
 from ablative.records.report import Report
 from ablative.records.scores import DISPENSABLE, ByMetric, Verdict
 from ablative.report.blocks import Answer, Cell, Section, Table
-from ablative.report.wording import metric_name
+from ablative.report.wording import metric_name, with_interval
 
 MOST_ROWS = 200
+QUESTION = "Would another metric give other verdicts? Each is shown with its delta and interval."
 
 
 def _by_part(report: Report) -> list[list[ByMetric]]:
@@ -29,7 +30,9 @@ def disagreement(report: Report) -> list[Answer]:
         for first, *others in _by_part(report)
         if first.verdict in DISPENSABLE and any(row.verdict == Verdict.NEEDED for row in others)
     ]
-    text = f"By {metric_name(report.metric)}, {listing(names)} can go. By another metric, not."
+    text = (
+        f"{listing(names)} is not needed by {metric_name(report.metric)}, but is by another metric."
+    )
     return [Answer("Metrics disagree", Verdict.INCONCLUSIVE, text)] if names else []
 
 
@@ -39,20 +42,16 @@ def metric_section(report: Report) -> Section:
         f"{name} {number(own.value)} (tolerance {number(own.tolerance)})"
         for name, own in zip(names, report.metrics, strict=True)
     )
-    text = f"H0 has {scores}. The verdicts elsewhere are by {names[0]}."
+    text = f"The full model has {scores}. The verdicts elsewhere are by {names[0]}."
     for name, own in zip(names, report.metrics, strict=True):
         if own.positive is not None:
             text += f" For {name}, the positive class is '{own.positive}'."
     if not (differing := [rows for rows in _by_part(report) if _disagree(rows)]):
-        return Section("Metrics", [text, "They agree on every part."])
+        return Section("Metrics", [QUESTION, text, "They agree on every part."])
     table = [[Cell(rows[0].part), *map(_cell, rows)] for rows in differing[:MOST_ROWS]]
     which = "They disagree on these parts. metrics.csv has every part."
-    return Section("Metrics", [text, which], Table(["Part", *names], table))
+    return Section("Metrics", [QUESTION, text, which], Table(["Part", *names], table))
 
 
 def _cell(row: ByMetric) -> Cell:
-    width = row.delta_high - row.delta_low
-    delta, low, high = (
-        number(value, width, signed=True) for value in (row.delta, row.delta_low, row.delta_high)
-    )
-    return Cell(f"{row.verdict}: {delta} ({low} to {high})", row.delta)
+    return Cell(f"{row.verdict}: {with_interval(row)}".removesuffix(": "), row.delta)

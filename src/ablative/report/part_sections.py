@@ -4,20 +4,25 @@ from ablative.common.errors import listing
 from ablative.common.figures import number
 from ablative.records.report import Report
 from ablative.records.scores import STAGE_KINDS, Contribution, Kind, Resources, most_needed_first
-from ablative.report.blocks import Box, Cell, Section, Table, delta_cells, verdict_cell
-from ablative.report.wording import MEASURES, advice, delta_name, duration, metric_name, spread_of
+from ablative.report.blocks import (
+    Box,
+    Cell,
+    Section,
+    Table,
+    combined_cell,
+    delta_cells,
+    verdict_cell,
+)
+from ablative.report.wording import MEASURES, advice, delta_name, duration, metric_name, reason
 
 KINDS = {"features": {Kind.FEATURE}, "groups": {Kind.GROUP, Kind.JOINT}, "stages": STAGE_KINDS}
-TITLES = {"features": "Features", "groups": "Groups", "stages": "Stages and members"}
-INTRODUCTIONS = {
-    "features": "Delta is the {delta} when the model is retrained without the"
-    " feature, so a positive delta means that it helps. Deltas do not add up, and a share is only a"
-    " delta over the sum of positive ones.",
-    "groups": "Parts removed together: your groups, features that are associated, and sets of"
-    " dispensable parts.",
-    "stages": "Each is passed over, left out of its ensemble or replaced, and the model is"
-    " retrained. A stage that is passed over hands its input on unchanged, so a ColumnTransformer's"
-    " branch still gives the model its raw columns.",
+TITLES = {"features": "Features", "groups": "Groups", "stages": "Stages, members and settings"}
+QUESTIONS = {
+    "features": "What is lost when the model is retrained without one column?",
+    "groups": "What is lost when several parts go together? These are your groups, columns that"
+    " carry the same information, and sets of parts that could each go alone.",
+    "stages": "What is lost when the model is retrained without one of its steps? A stage that is"
+    " left out hands its input on unchanged.",
 }
 MOST_WITH_FOLDS = 500  # further down a table, the deltas by fold are only in summary.json
 MOST_NAMES, MOST_PARTNERS = 10_000, 4
@@ -27,45 +32,71 @@ def rows_of(report: Report, name: str) -> list[Contribution]:
     return sorted(report.of_kind(*KINDS[name]), key=most_needed_first)
 
 
-def remarks(row: Contribution) -> str:
+def remarks(report: Report, row: Contribution) -> str:
+    if not row.trained:
+        return reason(row)
     covered = f"covered by {listing(row.covered_by, MOST_PARTNERS)}" if row.covered_by else ""
-    return "; ".join(filter(None, [covered, row.note, advice(row)]))
+    harms = f"harms {listing(row.harms, MOST_PARTNERS)}" if row.harms else ""
+    return "; ".join(
+        filter(None, [harms, covered, row.note, "" if report.voiding else advice(row)])
+    )
+
+
+def is_dropped(report: Report, row: Contribution) -> bool:
+    return row.key in report.recommendation.keys or report.recommendation.is_row(row)
 
 
 def part_sections(report: Report) -> dict[str, Section]:
-    return {
-        name: Section(
-            title,
-            [INTRODUCTIONS[name].format(delta=delta_name(report))],
-            _table(report, rows, show_kind=name != "features"),
-            _diagram(report) if name == "stages" else [],
-        )
-        for name, title in TITLES.items()
-        if (rows := rows_of(report, name))
-    }
+    sections = {}
+    for name, title in TITLES.items():
+        if rows := rows_of(report, name):
+            text = (
+                f"{QUESTIONS[name]} The delta is the {delta_name(report)}: above zero, the model is"
+                " worse. The interval shows how sure that is."
+            )
+            if any(is_dropped(report, row) for row in rows):
+                text += " 'Drop' marks the recommended set."
+            diagram = _diagram(report) if name == "stages" else []
+            sections[name] = Section(title, [text], _table(report, rows), diagram)
+    return sections
 
 
-def _table(report: Report, rows: list[Contribution], show_kind: bool) -> Table:
-    table = []
+def cost_section(report: Report) -> Section:
+    priced = [row for row in report.variants if row.trained and row.cost is not None]
+    rows = [
+        [
+            Cell(row.part, drop=is_dropped(report, row)),
+            Cell(f"{row.cost:g}", row.cost),
+            combined_cell(row),
+        ]
+        for row in sorted(priced, key=lambda row: -(row.cost or 0))
+    ]
+    text = (
+        "Is each part worth its price? A part that costs much and loses little when dropped, at the"
+        " lower right, is poor value."
+    )
+    return Section("Loss against cost", [text], Table(["Part", "Cost", "Delta"], rows))
+
+
+def _table(report: Report, rows: list[Contribution]) -> Table:
+    table, show_kind = [], len({row.kind for row in rows}) > 1
     for rank, row in enumerate(rows):
         removal, in_full = _removal(row), rank < MOST_WITH_FOLDS
-        details = [removal, *(_scores(row) if in_full else [])]
+        details = [removal, *(_scores(report, row) if in_full else [])]
         details.append(_costs(row, report.resources_of[row.key]))
-        obvious = row.columns + row.stages == [row.part] and not row.masked
+        obvious = row.columns + row.stages == [row.part] and not (row.masked or row.changes)
+        drop = is_dropped(report, row)
         table.append(
             [
-                Cell(row.part, details=details, removal="" if obvious else removal),
+                Cell(row.part, details=details, drop=drop, removal="" if obvious else removal),
                 *([Cell(row.kind)] if show_kind else []),
                 verdict_cell(row),
                 *delta_cells(row),
-                Cell(number(row.error, spread_of(row)), row.error),
-                Cell(f"{row.share:.0%}" if row.trained else "", row.share),
-                Cell(remarks(row)),
+                Cell(remarks(report, row)),
             ]
         )
     headings = ["Part", "Kind"] if show_kind else ["Part"]
-    headings += ["Verdict", "Delta", "Interval", metric_name(report.metric), "Share", "Note"]
-    return Table(headings, table)
+    return Table([*headings, "Verdict", "Delta", "Interval", "Note"], table)
 
 
 def _removal(row: Contribution) -> str:
@@ -79,12 +110,15 @@ def _removal(row: Contribution) -> str:
         lines.append("What it added was masked, so that the other columns keep their places.")
     if row.replaced:
         lines.append("Replaced {} by {}.".format(*row.replaced))
+    if row.changes:
+        lines.append(f"Changed: {'; '.join(row.changes)}.")
     return " ".join(lines)
 
 
-def _scores(row: Contribution) -> list[str]:
-    deltas = [number(delta, 10 * spread_of(row), signed=True) for delta in row.fold_deltas]
-    lines = [f"Delta in each fold: {', '.join(deltas)}."] if deltas else []
+def _scores(report: Report, row: Contribution) -> list[str]:
+    lines = [f"Test {metric_name(report.metric)}: {number(row.error)}."] if row.trained else []
+    if deltas := [number(delta, signed=True) for delta in row.fold_deltas]:
+        lines.append(f"Delta in each fold: {'; '.join(deltas)}.")
     for target, scores in (row.scores or {}).items():
         listed = ", ".join(f"{metric_name(name)} {number(value)}" for name, value in scores.items())
         lines.append(f"Scores for '{target}': {listed}.")
@@ -101,6 +135,7 @@ def _costs(row: Contribution, resources: Resources) -> str:
 def _diagram(report: Report) -> list[Box]:
     verdicts = {row.part: row.verdict for row in report.of_kind(Kind.STAGE, Kind.MEMBER)}
     top: list[Box] = []
+    dropped = report.recommendation.keys
     for stage in report.stages:
         *outer, name = stage.name.split("__")
         level = top
@@ -108,9 +143,8 @@ def _diagram(report: Report) -> list[Box]:
             if not any(box.name == container for box in level):
                 level.append(Box(container))
             level = next(box.inside for box in level if box.name == container)
-        level.append(
-            Box(name, stage.label, verdicts.get(stage.name, ""), stage.kind == Kind.MEMBER)
-        )
+        verdict, drop = verdicts.get(stage.name, ""), (stage.kind, stage.name) in dropped
+        level.append(Box(name, stage.label, verdict, stage.kind == Kind.MEMBER, drop))
     members = [box for box in top if box.is_member]
     if not members and any(stage.kind == Kind.MEMBER for stage in report.stages):
         return top

@@ -1,23 +1,29 @@
 """The figures of the contributions, and the list of all that a report has."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ablative.records.report import Report
 from ablative.records.scores import Contribution, Verdict, most_needed_first
 from ablative.report import axes
-from ablative.report.part_sections import KINDS, rows_of
-from ablative.report.wording import shortened
+from ablative.report.part_sections import KINDS, is_dropped, rows_of
+from ablative.report.wording import shortened, spoken
 from ablative.runtime.registry import ANALYSES
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_HARMFUL, MOST_LABELS = 5, 40
-LABEL_WIDTH, LABEL_HEIGHT = 130, 13  # pixels
-METADATA = {"svg": {"Date": None, "Creator": None}, "png": {"Software": None}}  # the same each run
+LABEL_WIDTH, LABEL_HEIGHT = 110, 13  # pixels
+# So that each run gives the same bytes.
+METADATA = {
+    "svg": {"Date": None, "Creator": None},
+    "png": {"Software": None},
+    "pdf": {"CreationDate": None, "Creator": None},
+}
 
 
 def available(report: Report) -> dict[str, Callable[[], "Figure"]]:
@@ -26,27 +32,38 @@ def available(report: Report) -> dict[str, Callable[[], "Figure"]]:
     for name in KINDS:
         if any(row.trained for row in rows_of(report, name)):
             plots[name] = partial(deltas, report, rows_of(report, name))
-    if len(_priced(report)[1]) > 1:
+    if sum(row.trained and row.cost is not None for row in report.variants) > 1:
         plots["cost"] = partial(_cost, report)
     for entry in ANALYSES:
         if entry.has_plot and (analysis := report.analyses.get(entry.name)):
             plots[entry.name] = partial(analysis.plot, report)
+            plots |= analysis.more_plots(report)
     return plots
 
 
-def figure(report: Report, name: str) -> "Figure":
-    with axes.style():
-        return available(report)[name]()
+def on_request(report: Report) -> dict[str, Callable[[], "Figure"]]:
+    """Also that of the times to fit, which are too noisy for the report."""
+    timed = {"cost": partial(_cost, report)} if len(_priced(report)[1]) > 1 else {}
+    return available(report) | timed
 
 
-def picture(report: Report, name: str) -> dict[str, bytes]:
+def figure(report: Report, name: str, into: "Axes | None" = None) -> "Figure":
+    """Drawn `into` the caller's axes, it takes the caller's style."""
+    with axes.style() if into is None else axes.drawing_into(into):
+        drawn = on_request(report)[name]()
+        if codes := ", ".join(found.code for found in report.voiding):
+            axes.title(drawn, f"Void ({codes}): do not act on this plot.", is_warning=True)
+        return drawn
+
+
+def picture(report: Report, name: str, formats: Iterable[str]) -> dict[str, bytes]:
     """The plot's bytes, by format."""
-    drawn, formats = figure(report, name), {}
+    drawn, files = figure(report, name), {}
     with axes.style():
-        for suffix, metadata in METADATA.items():
-            drawn.savefig(buffer := io.BytesIO(), format=suffix, dpi=130, metadata=metadata)
-            formats[suffix] = buffer.getvalue()
-    return formats
+        for suffix in formats:
+            drawn.savefig(buffer := io.BytesIO(), format=suffix, dpi=160, metadata=METADATA[suffix])
+            files[suffix] = buffer.getvalue()
+    return files
 
 
 def plotted(rows: list[Contribution]) -> list[Contribution]:
@@ -67,16 +84,23 @@ def deltas(
     """`marks` has, for each marker, a further value by part, which `legend` explains."""
     count, rows = sum(row.trained for row in rows), plotted(rows)
     shown = f" {len(rows)} of {count:,} are shown." if count > len(rows) else ""
-    drawn, plot = axes.labelled_rows([row.part for row in rows], right=1.55)
+    drawn, plot = axes.labelled_rows([spoken(row.kind, row.part) for row in rows], right=0.95)
     axes.delta_axis(plot, "x", report, rows)
     axes.draw_by_verdict(plot, rows, list(range(len(rows))))
+    beside = partial(plot.text, 1.03, transform=plot.get_yaxis_transform(), va="center")
     for place, row in enumerate(rows):
-        text = f"{row.verdict}, covered" if row.covered_by else row.verdict
-        plot.text(1.02, place, text, transform=plot.get_yaxis_transform(), va="center", c=axes.INK)
+        tag = "drop" if is_dropped(report, row) else "covered" if row.covered_by else ""
+        beside(place - 0.2 if tag else place, row.verdict)
+        if tag:
+            beside(place + 0.24, tag, size="small", weight="bold" if tag == "drop" else "normal")
+        if tag == "drop":
+            plot.axhspan(place - 0.45, place + 0.45, color=axes.DROP, alpha=0.25, lw=0, zorder=0)
     for marker, values in (marks or {}).items():
         below = [place + 0.3 for place in range(len(rows))]
-        plot.plot([values[row.part] for row in rows], below, marker, color=axes.INK)
-    axes.title(drawn, f"Delta and its interval. The band is the tolerance.{shown}{legend}")
+        plot.plot([values[row.part] for row in rows], below, marker, color=axes.ink())
+    axes.title(
+        drawn, f"Each delta, with its interval. The green band is the tolerance.{shown}{legend}"
+    )
     return drawn
 
 
@@ -90,7 +114,7 @@ def _priced(report: Report) -> tuple[str, list[tuple[Contribution, float]]]:
 
 
 def _cost(report: Report) -> "Figure":
-    (drawn, plot), (label, priced) = axes.new_axes(3.8, right=1.4), _priced(report)
+    (drawn, plot), (label, priced) = axes.new_axes(3.4), _priced(report)
     rows, costs = [row for row, _ in priced], [cost for _, cost in priced]
     axes.delta_axis(plot, "y", report, rows)
     axes.draw_by_verdict(plot, rows, costs, vertical=True)
@@ -101,9 +125,13 @@ def _cost(report: Report) -> "Figure":
     for row, cost in sorted(priced, key=lambda pair: -abs(pair[0].delta))[:MOST_LABELS]:
         x, y = plot.transData.transform((cost, row.delta))
         if all(abs(x - a) > LABEL_WIDTH or abs(y - b) > LABEL_HEIGHT for a, b in labelled):
-            name = shortened(row.part, 24)
-            plot.annotate(name, (cost, row.delta), (6, 2), textcoords="offset points", fontsize=8)
+            name = shortened(spoken(row.kind, row.part), 20) + (
+                " (drop)" if is_dropped(report, row) else ""
+            )
+            plot.annotate(name, (cost, row.delta), (6, 2), textcoords="offset points", size="small")
             labelled.append((x, y))
-    plot.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    axes.title(drawn, "What removing each part loses, against its cost.")
+    plot.legend(fontsize="small")
+    axes.title(
+        drawn, "What dropping each part loses, against its cost. The green band is the tolerance."
+    )
     return drawn

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from ablative.records.report import Report
 from ablative.report import headline
-from ablative.report.part_sections import remarks
+from ablative.report.advice import advice
+from ablative.report.part_sections import is_dropped, remarks
 from ablative.report.wording import VERDICTS, estimate, interval, printable
 
 MOST_OF_A_KIND = 40
@@ -23,7 +24,7 @@ def print_ranking(report: Report) -> None:
     for finding in report.findings:
         say(f"! {finding.code}: {finding.message}")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("kind", "part", "delta", "interval", "verdict", "note"):
+    for heading in ("kind", "part", "delta", "interval", "verdict", "advice", "note"):
         table.add_column(
             heading,
             justify="right" if heading in {"delta", "interval"} else "left",
@@ -35,14 +36,20 @@ def print_ranking(report: Report) -> None:
         if shown[row.kind] <= MOST_OF_A_KIND:
             texts = (row.kind, row.part, estimate(row), interval(row))
             verdict = Text(row.verdict, VERDICTS[row.verdict][0] if row.trained else "")
-            table.add_row(
-                *(Text(printable(text)) for text in texts), verdict, Text(printable(remarks(row)))
-            )
+            after = ("drop" if is_dropped(report, row) else "", remarks(report, row))
+            table.add_row(*map(_text, texts), verdict, *map(_text, after))
     if shown:
         console = Console()
         console.width = console.width if console.is_terminal else 160
         console.print(table)
     if hidden := len(report.variants) - table.row_count:
         say(f"The report has {hidden:,} more.")
-    for label, _, text in headline.answers(report):
-        say(f"{label}: {text}")
+    # The recommendation comes last, where a terminal leaves the eye.
+    for answer in [*headline.evidence(report), *advice(report)]:
+        say(f"{answer.label}: {answer.text}")
+    if report.voiding:
+        say(headline.VOID)
+
+
+def _text(text: str) -> Text:
+    return Text(printable(text))

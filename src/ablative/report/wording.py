@@ -1,11 +1,10 @@
 """Numbers and names as a reader sees them."""
 
-import math
 from collections.abc import Callable
 
 from ablative.common.figures import number
 from ablative.records.report import Report
-from ablative.records.scores import Resources, Scored, Verdict
+from ablative.records.scores import STAGE_KINDS, Resources, Scored, Verdict
 
 METRIC_NAMES = {
     **{"rms": "RMS", "mae": "MAE", "log_loss": "log loss", "error_rate": "error rate"},
@@ -53,29 +52,37 @@ def limits(row: object, key: str = "delta") -> tuple[float, float]:
 
 
 def spread_of(row: Scored, key: str = "delta") -> float:
-    low, high = limits(row, key)
-    return 0.0 if math.isnan(low) else high - low
+    return 0.0
 
 
-def estimate(row: Scored, key: str = "delta") -> str:
-    spread = spread_of(row, key) or spread_of(row)
-    return number(getattr(row, key), spread, signed="error" not in key)
+def estimate(row: object, key: str = "delta") -> str:
+    return number(getattr(row, key), signed="error" not in key)
 
 
-def interval(row: Scored, key: str = "delta") -> str:
-    spread, signed = spread_of(row, key), "error" not in key
-    ends = (number(end, _keeping_its_sign(end, spread), signed=signed) for end in limits(row, key))
-    return " to ".join(filter(None, ends))
+def interval(row: object, key: str = "delta") -> str:
+    return " to ".join(
+        filter(None, (number(end, signed="error" not in key) for end in limits(row, key)))
+    )
 
 
-def _keeping_its_sign(end: float, spread: float) -> float:
-    """Verdicts turn on which side of zero an end is, so it may not be rounded to zero."""
-    return min(spread, 10 * abs(end))
-
-
-def with_interval(row: Scored, key: str = "delta") -> str:
+def with_interval(row: object, key: str = "delta") -> str:
     ends = interval(row, key)
-    return f"{estimate(row, key)} ({ends})" if ends else estimate(row, key)
+    return (
+        f"{estimate(row, key)} ({ends})" if ends and any(limits(row, key)) else estimate(row, key)
+    )
+
+
+def spoken(kind: str, name: str) -> str:
+    """A stage's path as people would say it. A column's name stays as it is."""
+    return name.replace("__", " › ") if kind in STAGE_KINDS else name
+
+
+def reason(row: Scored) -> str:
+    """Why a required part is."""
+    error, _, why = row.note.partition(": ")
+    if not (why and error.isidentifier()):
+        return row.note
+    return f"training stops with {error}, and {why}" if "log" in why.split() else why
 
 
 def to_settle(row: Scored) -> str:

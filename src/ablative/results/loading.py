@@ -4,14 +4,17 @@ import csv
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import get_args, get_type_hints
 
 from ablative.common.errors import InputError, cause
+from ablative.records.experiment import AcrossValue
 from ablative.records.origin import Origin
+from ablative.records.recommendation import NOTHING, RECOMMENDED, Recommendation, largest_set
 from ablative.records.report import Report, Shortcuts, Summary
-from ablative.records.scores import ByMetric, Contribution, Resources, by_metric
+from ablative.records.scores import ByMetric, Contribution, Kind, Resources, Scored, by_metric
 from ablative.records.serialising import Json, restored
 from ablative.runtime import layout
 from ablative.runtime.provenance import read_json
@@ -54,10 +57,17 @@ def read_report(folder: Path) -> Report:
         document = read_json(path)
         if document["format"] == 1:
             document = _what_format_1_lacks(folder, document) | document
+        first, *others = (_report(folder, own) for own in [document, *document.get("others", [])])
+    return replace(first, others=others)
+
+
+def _report(folder: Path, document: Json) -> Report:
+    with reading(folder / layout.SUMMARY):
         summary = restored(Summary, document, document["metric"])
         details = {(row["kind"], row["part"]): row for row in document["variants"]}
+    rows_of = partial(_rows, across=summary.across)
     with reading(folder / layout.CONTRIBUTIONS) as path:
-        rows = (details[row["kind"], row["part"]] | row for row in _rows(path, Contribution))
+        rows = (details[row["kind"], row["part"]] | row for row in rows_of(path, Contribution))
         variants = [restored(Contribution, row, summary.metric) for row in rows]
     by_metrics = [by_metric(summary.metric, row) for row in variants]
     shortcuts = Shortcuts()
@@ -65,9 +75,9 @@ def read_report(folder: Path) -> Report:
         with reading(folder / layout.SHORTCUTS) as path:
             shortcuts = restored(Shortcuts, read_json(path))
         with reading(folder / layout.METRICS) as path:
-            by_metrics = [restored(ByMetric, row) for row in _rows(path, ByMetric)]
+            by_metrics = [restored(ByMetric, row) for row in rows_of(path, ByMetric)]
     with reading(folder / layout.RESOURCES) as path:
-        resources = [restored(Resources, row) for row in _rows(path, Resources)]
+        resources = [restored(Resources, row) for row in rows_of(path, Resources)]
     analyses = {}
     for entry in ANALYSES:
         if (folder / entry.files[0]).exists():
@@ -76,9 +86,9 @@ def read_report(folder: Path) -> Report:
                 data = read_json(folder / entry.document) if entry.document else data
                 if entry.table:
                     (step,) = get_args(get_type_hints(kind)["steps"])
-                    data = data | {"steps": _rows(folder / entry.table, step)}
+                    data = data | {"steps": rows_of(folder / entry.table, step)}
                 analyses[entry.name] = restored(kind, data, summary.metric)
-    return Report(
+    report = Report(
         **vars(summary),
         variants=variants,
         by_metric=by_metrics,
@@ -86,14 +96,30 @@ def read_report(folder: Path) -> Report:
         shortcuts=shortcuts,
         analyses=analyses,
     )
+    return report if summary.format > 1 else replace(report, recommendation=_implied_by(report))
 
 
-def _rows(path: Path, kind: type) -> list[Json]:
+def _implied_by(report: Report) -> Recommendation:
+    """Format 1 had no recommendation, but its rows give one by the same rule."""
+    kinds = {row.part: row.kind for row in report.of_kind(Kind.MEMBER)}
+    simple, row = vars(report.analyses.get("simplify", NOTHING)), largest_set(report.variants)
+    if report.voiding or not (row or simple["confirmed"]):
+        return NOTHING
+    if row and not simple["confirmed"]:
+        return Recommendation.of(row, kinds, confirmed=False)
+    columns = [name for name in report.features if name not in simple["features"]]
+    figures = {field.name: simple[field.name] for field in fields(Scored)}
+    stages = simple["removed"][len(columns) :]
+    row = Contribution(**figures, kind=Kind.JOINT, part=RECOMMENDED, columns=columns, stages=stages)
+    return replace(Recommendation.of(row, kinds, confirmed=True), row=None)
+
+
+def _rows(path: Path, kind: type, across: dict[str, AcrossValue]) -> list[Json]:
     """A CSV file's rows as `plain` gave them, but with numbers as text."""
     lists = {field.name for field in fields(kind) if "list[" in str(field.type)}
     csv.field_size_limit(LARGEST_CELL)
     with path.open(encoding="utf-8", newline="") as file:
-        return [
+        rows = [
             {
                 key: json.loads(text) if key in lists else text.removeprefix("'")
                 for key, text in row.items()
@@ -101,6 +127,7 @@ def _rows(path: Path, kind: type) -> list[Json]:
             }
             for row in csv.DictReader(file)
         ]
+    return [row for row in rows if all(row.get(k, "") == str(v) for k, v in across.items())]
 
 
 def _what_format_1_lacks(folder: Path, document: Json) -> Json:

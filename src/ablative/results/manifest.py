@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def origin_of(
     return Origin(
         format=layout.FORMAT,
         version=__version__,
+        date=f"{datetime.now(UTC):%Y-%m-%d}",
         inputs=[InputFile(p, os.path.relpath(p, results), sha) for p, sha in inputs.items()],
         config=options.model_dump(mode="json"),
         versions=versions(),

@@ -43,21 +43,42 @@ def sheet(columns: Sequence[str], records: Sequence[object], metric: str = "erro
     return Sheet(headings, [_only(headings, plain(record, metric)) for record in records])
 
 
+def sheet_of(report: Report, file: str) -> Sheet:
+    """One of the CSV files. An experiment's `across` values come first."""
+    own = [(study.across, _own_sheet(study, file)) for study in report.studies]
+    rows = [across | row for across, found in own for row in found.rows]
+    return Sheet([*report.across, *own[0][1].headings], rows)
+
+
 def sheets(report: Report) -> dict[str, Sheet]:
     """The CSV files that this report has."""
-    found = {
-        layout.CONTRIBUTIONS: sheet(CONTRIBUTION_COLUMNS, report.variants, report.metric),
-        layout.METRICS: sheet(METRIC_COLUMNS, report.by_metric),
-        layout.RESOURCES: sheet(RESOURCE_COLUMNS, report.resources),
-    }
-    for entry in ANALYSES:
-        if entry.table and (analysis := report.analyses.get(entry.name)):
-            found[entry.table] = sheet(analysis.COLUMNS, vars(analysis)["steps"], report.metric)
-    return found
+    files = [layout.CONTRIBUTIONS, layout.METRICS, layout.RESOURCES]
+    files += [entry.table for entry in ANALYSES if entry.table and entry.name in report.analyses]
+    return {file: sheet_of(report, file) for file in files}
 
 
 def documents(report: Report) -> dict[str, Json]:
     """The JSON files that this report has. Only that of the shortcuts depends on timings."""
+    found = _own_documents(report)
+    if report.others:
+        found[layout.SUMMARY]["others"] = [_own_documents(r)[layout.SUMMARY] for r in report.others]
+    return found
+
+
+def _own_sheet(report: Report, file: str) -> Sheet:
+    match file:
+        case layout.CONTRIBUTIONS:
+            return sheet(CONTRIBUTION_COLUMNS, report.variants, report.metric)
+        case layout.METRICS:
+            return sheet(METRIC_COLUMNS, report.by_metric)
+        case layout.RESOURCES:
+            return sheet(RESOURCE_COLUMNS, report.resources)
+    entry = next(entry for entry in ANALYSES if entry.table == file)
+    steps = vars(report.analyses[entry.name])["steps"] if entry.name in report.analyses else []
+    return sheet(entry.load().COLUMNS, steps, report.metric)
+
+
+def _own_documents(report: Report) -> dict[str, Json]:
     summary = {
         field.name: plain(getattr(report, field.name), report.metric) for field in fields(Summary)
     }

@@ -19,7 +19,10 @@ TRUTH = "predictions/truth.parquet"
 SCORING = "predictions/scoring.json"
 REPORT = "report.html"
 REPORT_MARKDOWN = "report.md"
-PLOTS = ("features", "groups", "stages", "cost", *(a.name for a in ANALYSES if a.has_plot))
+LATEX = "table.tex"
+RERUN = "rerun.yaml"
+PLOT_FORMATS = ("svg", "png", "pdf")
+PLOTS = ("features", "groups", "stages", "cost", *(name for own in ANALYSES for name in own.plots))
 
 
 def plot_file(name: str, suffix: str) -> str:
@@ -27,12 +30,12 @@ def plot_file(name: str, suffix: str) -> str:
 
 
 def plot_files(names: Iterable[str] = PLOTS) -> list[str]:
-    return [plot_file(name, suffix) for name in names for suffix in ("svg", "png")]
+    return [plot_file(name, suffix) for name in names for suffix in PLOT_FORMATS]
 
 
 TABLES = SUMMARY, CONTRIBUTIONS, METRICS, RESOURCES, SHORTCUTS, SPLITS, PREDICTIONS, TRUTH, SCORING
-ALWAYS = REPORT, REPORT_MARKDOWN, MANIFEST, *TABLES
-OUTPUTS = *ALWAYS, *(name for analysis in ANALYSES for name in analysis.files), *plot_files()
+ALWAYS = REPORT, REPORT_MARKDOWN, LATEX, MANIFEST, *TABLES
+OUTPUTS = *ALWAYS, RERUN, *(name for own in ANALYSES for name in own.files), *plot_files()
 
 WORK = ".ablative"  # inside the results folder: the store, logs and the run in progress
 EVIDENCE = "evidence.pickle"  # in a folder of fits, which is never trusted without it

@@ -9,17 +9,21 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
+from ablative.common.errors import listing
 from ablative.common.figures import number
 from ablative.records.origin import Origin
 from ablative.records.report import Report
 from ablative.records.scores import DISPENSABLE, SINGLE_KINDS, Contribution, Kind, Verdict
 from ablative.report import pages, plots
+from ablative.report.advice import LISTS
 from ablative.report.part_sections import KINDS
-from ablative.report.wording import printable
+from ablative.report.wording import printable, spoken
 from ablative.runtime import layout
 
 SVG_VERDICT = re.compile(rf">({'|'.join(Verdict)})(?:, covered)?</text>")
 FIGURE = re.compile(r"[+−]?[\d,.]+(?:e[+-]\d+)?")
+# What a row shows on demand, and its mark.
+NOT_THE_NAME = re.compile(r"(?s)<p>.*?</p>|<mark>drop</mark>")
 CLAIMS = {"Needed": {Verdict.NEEDED, Verdict.REQUIRED}, "Can go": DISPENSABLE}
 
 
@@ -62,26 +66,35 @@ def _first_screen_faults(page: str, report: Report) -> Iterator[str]:
             yield f"the finding '{finding.code}' is not shown"
     parts = report.of_kind(*SINGLE_KINDS)
     for label, verdicts in CLAIMS.items():
-        answer = re.search(rf"{label}(?:</dt>|\.</strong>)(.*?)</(?:dd|li)>", page, re.DOTALL)
-        claim = _text(answer[1]) if answer else ""
+        claim = _claim(page, label)
         may_be_named = [_plain(row.part) for row in parts if row.verdict in verdicts]
         for name in (_plain(row.part) for row in parts if row.verdict not in verdicts):
             if f"'{name}'" in claim and not any(f"'{name}'" in f"'{n}'" for n in may_be_named):
                 yield f"'{name}' does not belong under '{label}'"
     simplified = vars(report.analyses["simplify"]) if "simplify" in report.analyses else {}
-    if "It is confirmed" in text and not simplified.get("confirmed"):
+    if " is confirmed" in text and not simplified.get("confirmed"):
         yield "the simpler model is not confirmed"
+    for kind, (label, _) in LISTS.items() if report.format > 1 else []:
+        names = [spoken(kind, name) for name in report.recommendation.names(kind)]
+        if _claim(page, label) != _plain(listing(names, len(names))):
+            yield f"'{label}' is not the recommended set"
+
+
+def _claim(page: str, label: str) -> str:
+    answer = re.search(rf"{label}(?:</dt>|\.</strong>)(.*?)</(?:dd|li)>", page, re.DOTALL)
+    return _text(answer[1]) if answer else ""
 
 
 def _table_faults(page: str, report: Report) -> Iterator[str]:
     shown: dict[str, list[dict[str, str]]] = {}
     for table in re.findall(r"<table>.*?</table>", page, re.DOTALL):
-        # What a row shows on demand is no part of its name.
-        rows = re.findall(r"<tr>(.*?)</tr>", re.sub(r"(?s)<p>.*?</p>", "", table), re.DOTALL)
+        rows = re.findall(r"<tr>(.*?)</tr>", NOT_THE_NAME.sub("", table), re.DOTALL)
         headings, *body = (
             [*map(_text, re.findall(r"(?s)<t[hd]\b.*?</t[hd]>", row))] for row in rows
         )
-        for cells in body if "Verdict" in headings else []:
+        for cells in (
+            body if "Verdict" in headings and {"Interval", "Reading"} & set(headings) else []
+        ):
             shown.setdefault(cells[0], []).append(dict(zip(headings, cells, strict=True)))
     for row in report.variants:
         if not any(_shows(cells, row) for cells in shown.get(_plain(row.part), [])):
@@ -102,10 +115,10 @@ def _shows(cells: dict[str, str], row: Contribution) -> bool:
 
 
 def _rounds(figure: str, value: float, width: float) -> bool:
-    """Whether it is the value to its last digit, or to two digits of the interval's width."""
+    """Whether it is the value to its last digit or third, or to two of the interval's width."""
     shown = Decimal(figure.replace("−", "-").replace(",", ""))
     last_digit = 10.0 ** int(shown.as_tuple().exponent) if shown or "." in figure else 0.0
-    return abs(float(shown) - value) <= 0.51 * max(last_digit, width / 10)
+    return abs(float(shown) - value) <= 0.51 * max(last_digit, width / 10, abs(value) / 100)
 
 
 def _text(markup: str) -> str:

@@ -1,0 +1,129 @@
+"""The recommendation in words: what to drop, what that costs and saves, and what to do next."""
+
+import json
+
+from ablative.common.errors import listing
+from ablative.common.figures import number
+from ablative.records.recommendation import Recommendation
+from ablative.records.report import BASELINE, Report
+from ablative.records.scores import KEEP, SINGLE_KINDS, Kind, Verdict
+from ablative.report.blocks import Answer
+from ablative.report.wording import changes_by, counted, file_size, spoken, with_interval
+
+# By kind: the label of its list, and what one of them is called.
+LISTS = {
+    Kind.FEATURE: ("Columns to drop", "column"),
+    Kind.STAGE: ("Stages to drop", "stage"),
+    Kind.MEMBER: ("Members to drop", "ensemble member"),
+    Kind.SETTING: ("Settings to give up", "setting"),
+    Kind.REPLACEMENT: ("Replacements to make", "replaced stage"),
+}
+NOTICEABLY_SMALLER = 0.9
+MOST_FOLLOWERS, MOST_KEPT = 5, 8
+
+
+def advice(report: Report) -> list[Answer]:
+    """Empty where the results are void, or the study did not ask what can go."""
+    found = report.recommendation
+    if report.voiding or not (found.drop or "simplify" in report.analyses or _has_parts(report)):
+        return []
+    if not found.drop:
+        return [Answer("Recommendation", Verdict.NEEDED, _keep_everything(report))]
+    answers = [Answer("Recommendation", Verdict.REMOVABLE, _what_and_how_sure(report))]
+    for kind, (label, _) in LISTS.items():
+        if names := found.names(kind):
+            text = listing((spoken(kind, name) for name in names), len(names))
+            as_code = json.dumps(names, ensure_ascii=not "".join(names).isprintable())
+            answers.append(Answer(label, None, text, as_code))
+    texts = {"Take care": _cautions(report), "It saves": _savings(report), "Next": _next(report)}
+    return answers + [Answer(label, None, text) for label, text in texts.items() if text]
+
+
+def _has_parts(report: Report) -> bool:
+    return bool(report.of_kind(*SINGLE_KINDS, Kind.GROUP))
+
+
+def _keep_everything(report: Report) -> str:
+    if report.recommendation.confirmed:
+        return "Keep the model as it is. The search found no simpler one within the tolerance."
+    return "Keep the model as it is. No part is shown to be safe to drop."
+
+
+def _what_and_how_sure(report: Report) -> str:
+    found = report.recommendation
+    *first, last = (
+        counted(len(names), noun)
+        for kind, (_, noun) in LISTS.items()
+        if (names := found.names(kind))
+    )
+    what, them = " and ".join(filter(None, [", ".join(first), last])), _them(found)
+    effect = f"Without {them} {changes_by(report)} {with_interval(found)}"
+    effect += f", where the tolerance is {number(report.tolerance)}."
+    if found.delta_high >= report.tolerance:  # only where no prediction moved
+        effect = f"Without {them} no test prediction changes."
+    sure = "This is not confirmed, because the same rows both chose and scored the set."
+    if found.confirmed:
+        sure = "This is confirmed, on rows that played no part in choosing the set."
+    return f"Drop {what}. {effect} {sure}"
+
+
+def _them(found: Recommendation) -> str:
+    return "it" if len(found.drop) == 1 else "them"
+
+
+def _cautions(report: Report) -> str:
+    found, sentences = report.recommendation, []
+    for stage, parts in list(found.goes_with.items())[:MOST_FOLLOWERS]:
+        names = [name if name in report.features else spoken(Kind.STAGE, name) for name in parts]
+        cause = listing(names).replace("' and '", "' or '") if parts else "these columns"
+        sentences.append(f"Dropping {cause} deletes the stage '{spoken(Kind.STAGE, stage)}'.")
+    if (more := len(found.goes_with) - MOST_FOLLOWERS) > 0:
+        sentences.append(f"So it is with {more} more of the stages.")
+    asked = set(found.names(Kind.STAGE)) - found.goes_with.keys()
+    if branches := [s.name for s in report.stages if s.is_branch and s.name in asked]:
+        # Deleting a branch, the obvious reading, would delete its columns too.
+        names = [spoken(Kind.STAGE, name) for name in branches]
+        sentences.append(
+            f"Set {listing(names)} to 'passthrough': the model still gets those columns."
+        )
+    if kept := [spoken(row.kind, row.part) for row in report.variants if KEEP in row.note]:
+        is_ = "is" if len(kept) == 1 else "are"
+        named = listing(kept) if len(kept) <= MOST_KEPT else f"the parts that are noted '{KEEP}'"
+        sentences.append(
+            f"This holds provided that you keep {named}, which could go alone but {is_} not"
+            " shown to be safe beside this set."
+        )
+    return " ".join(sentences)
+
+
+def _savings(report: Report) -> str:
+    found, sentences = report.recommendation, []
+    if dropped := len(found.names(Kind.FEATURE)):
+        total = len(report.features)
+        sentences.append(f"The model needs {total - dropped:,} of its {counted(total, 'column')}.")
+    if found.cost is not None and found.cost_before and found.cost < found.cost_before:
+        sentences.append(f"Your costs fall from {found.cost_before:g} to {found.cost:g}.")
+    key = (
+        ("simplified", "simplified")
+        if found.confirmed
+        else found.row and (found.row.kind, found.row.part)
+    )
+    before, after = (report.resources_of.get(k or BASELINE) for k in (BASELINE, key))
+    if (
+        before
+        and after
+        and 0 < (after.model_bytes or 0) < NOTICEABLY_SMALLER * (before.model_bytes or 0)
+    ):
+        sizes = map(file_size, (before.model_bytes, after.model_bytes))
+        sentences.append("The saved model shrinks from {} to {}.".format(*sizes))
+    return " ".join(sentences)
+
+
+def _next(report: Report) -> str:
+    them = _them(report.recommendation)
+    if report.recommendation.confirmed:
+        return f"Retrain without {them}, or use simplified/model.joblib, which is that model."
+    on_new_rows = f"list {them} under 'require.not_needed' and run 'ablative gate' on new rows"
+    if "simplify" in report.analyses:
+        return f"'simplify' could not confirm a set on these rows. To be sure, {on_new_rows}."
+    return f"To be sure before you delete anything, turn on 'simplify', or {on_new_rows}."
