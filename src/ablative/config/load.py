@@ -1,6 +1,7 @@
 """From a YAML file to a validated config with absolute paths."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from itertools import chain
@@ -15,13 +16,14 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from ablative.common.errors import InputError
-from ablative.config.schema import Config
+from ablative.config.schema import AnyConfig, Config, ExperimentConfig
 from ablative.config.section import Section
 from ablative.records.serialising import names_code
 
 S = TypeVar("S", bound=Section)
 MAX_CONFIG_BYTES = 5_000_000
 MAX_DEPTH = 50
+RERUN_OUTPUT = "rerun"
 MAX_VALUES = 500_000  # ten for each column of the widest table
 
 
@@ -59,12 +61,18 @@ _NamesStayText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.co
 _NamesStayText.add_constructor("tag:yaml.org,2002:int", _NamesStayText.integer_or_code)
 
 
-def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> AnyConfig:
     given = read_yaml(path)
     if not isinstance(given, dict):
         raise InputError(f"{path} must hold keys, at least 'data: TABLE' and 'target: COLUMN'.")
-    config = validated(Config, {**given, **(overrides or {})}, f"{path}: ")
+    config = config_from({**given, **(overrides or {})}, f"{path}: ")
     return anchored(config, path.absolute().parent)
+
+
+def config_from(given: Any, prefix: str = "") -> AnyConfig:
+    if isinstance(given, dict) and "experiment" in given:
+        return validated(ExperimentConfig, given, prefix)
+    return validated(Config, given, prefix)
 
 
 def validated(section: type[S], given: Any, prefix: str = "") -> S:
@@ -155,17 +163,35 @@ def _key_path(location: tuple[int | str, ...], given: Any) -> str:
     return ".".join(keys)
 
 
-def anchored(config: Config, folder: Path) -> Config:
-    def anchor(path: Path | None) -> Path | None:
-        return path and (folder / path.expanduser()).resolve()
+def anchored(config: AnyConfig, folder: Path) -> AnyConfig:
+    return with_paths_moved(config, lambda path: (folder / path.expanduser()).resolve())
 
-    paths = {"path": anchor(config.data.path), "test_path": anchor(config.data.test_path)}
-    source = config.model.source and with_file_moved(config.model.source, anchor)
-    return config.model_copy(
-        update={
-            "data": config.data.model_copy(update=paths),
-            "model": config.model.model_copy(update={"source": source}),
-            "metric": metric_with_files_moved(config.metric, anchor),
-            "output": anchor(config.output),
-        }
-    )
+
+def with_paths_moved(config: AnyConfig, move: Callable[[Path], Path]) -> AnyConfig:
+    """The one list of the keys that hold paths."""
+    moved: dict[str, object] = {
+        "output": move(config.output),
+        "home": config.home and move(config.home),
+    }
+    if isinstance(config, ExperimentConfig):
+        spec = config.experiment
+        function = spec.function and with_file_moved(spec.function, move)
+        watch = list(map(move, spec.watch))
+        moved["experiment"] = spec.model_copy(update={"function": function, "watch": watch})
+    else:
+        data, source = config.data, config.model.source
+        paths = {"path": move(data.path), "test_path": data.test_path and move(data.test_path)}
+        source = source and with_file_moved(source, move)
+        moved["data"] = data.model_copy(update=paths)
+        moved["model"] = config.model.model_copy(update={"source": source})
+        moved["metric"] = metric_with_files_moved(config.metric, move)
+    return config.model_copy(update=moved)
+
+
+def rerun_text(config: AnyConfig, home: Path) -> str:
+    """A config that, saved in the results folder, runs the same study into a folder beside it."""
+    again = config.model_copy(update={"home": home, "output": config.output / RERUN_OUTPUT})
+    again = with_paths_moved(again, lambda path: Path(os.path.relpath(path, config.output)))
+    keys = again.model_dump(mode="json", exclude_defaults=True)
+    lines = [f"# Runs this study again, into the folder '{RERUN_OUTPUT}' beside this file."]
+    return "\n".join([*lines, *(f"{key}: {as_yaml(value)}" for key, value in keys.items()), ""])

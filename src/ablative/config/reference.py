@@ -6,18 +6,20 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import PydanticUndefined
 
+from ablative.config.experiment import ExperimentSpec
 from ablative.config.model import EstimatorSpec, ModelSpec
-from ablative.config.schema import Config
+from ablative.config.schema import AnyConfig, Config, ExperimentConfig
 from ablative.config.section import Section
 
 INTRODUCTION = """\
 # Config reference
 
-Only `data` and `target` are required. Paths are relative to the config file. An unknown key is
-refused, with the nearest valid one. A column's name may differ from the table's in letter case and
-spacing, as long as it fits only one column.
+Only `data` and `target` are required, or else `experiment`. Paths are relative to the config file.
+An unknown key is refused, with the nearest valid one. A column's name may differ from the table's in
+letter case and spacing, as long as it fits only one column.
 
 A config can run code, through `model.py`, class paths and joblib files. Trust it as you would a
 script.
@@ -27,7 +29,7 @@ files are read. `make generated` writes this page and `workflow/schemas/config.s
 
 
 def schema() -> str:
-    described = Config.model_json_schema()
+    described = TypeAdapter(AnyConfig).json_schema()
     definitions = described["$defs"]
     for name in ("DataSpec", "EstimatorSpec", "ModelSpec"):  # each has shorter forms
         forms = [{"type": "string"}, definitions[name]]
@@ -48,7 +50,8 @@ def page() -> str:
         title = f"`{path}`" if path else "Top level"
         title += ", and any other estimator" if section is EstimatorSpec else ""
         lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
-        for name, field in section.model_fields.items():
+        fields = section.model_fields | ({} if path else ExperimentConfig.model_fields)
+        for name, field in fields.items():
             key, meaning = field.alias or name, " ".join((field.description or "").split())
             lines.append(f"| `{key}` | {_default(field)} | {meaning} |")
             inner = f"{path}.{key}".lstrip(".")
@@ -66,7 +69,7 @@ def _sections(annotation: Any) -> Iterator[type[Section]]:
 
 
 def _default(field: Any) -> str:
-    if field.is_required():
+    if field.is_required() and field.annotation is not ExperimentSpec:
         return "required"
     if field.default in (None, [], {}, PydanticUndefined):
         return ""

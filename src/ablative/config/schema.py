@@ -1,14 +1,17 @@
 """Every key of the config. The JSON Schema and the reference page are generated from this."""
 
+import json
 import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
+from ablative.config.experiment import ExperimentSpec
 from ablative.config.model import EstimatorSpec, ModelSpec
 from ablative.config.section import Names, Section, as_list
 from ablative.config.shares import SharesSpec
+from ablative.records.serialising import metric_heading, own_heading
 
 Cell = str | bool | int | float
 MOST_REPEATS = 100
@@ -111,7 +114,7 @@ class AblateSpec(Section):
     features: bool | Names = True
     """Drop each feature, or only these."""
     groups: dict[str, Names] = {}
-    """Named sets of features to drop together."""
+    """Named sets of parts to remove together."""
     stages: bool | Names = True
     """Drop each stage and ensemble member, or only these."""
     redundancy: bool = True
@@ -120,7 +123,7 @@ class AblateSpec(Section):
     """Named swaps of a stage for a simpler one."""
     settings: bool | dict[str, dict[str, Any]] = False
     """Named changes to H0's parameters. `default` takes one back to its default. True does that
-    to each hyperparameter that differs from it."""
+    to each hyperparameter that differs from it. An estimator is written `{class, params}`."""
     shares: bool | SharesSpec = False
     """Divide H0's lead over the mean model among the parts, so that it adds up."""
     pairs: bool | list[Annotated[Names, Field(min_length=2, max_length=2)]] = False
@@ -155,6 +158,12 @@ class ClusterSpec(Section):
     """The Slurm partition."""
     account: str | None = None
     """The Slurm account."""
+    gpus: int = Field(default=0, ge=0)
+    """GPUs for each job. Local jobs get their own through `CUDA_VISIBLE_DEVICES`."""
+    memory_mb: int | None = Field(default=None, gt=0)
+    """The memory that each cluster job asks for. Otherwise it follows what H0 took."""
+    minutes: int | None = Field(default=None, gt=0)
+    """The time limit of each cluster job. Otherwise it follows what H0 took."""
 
 
 class Options(Section):
@@ -199,6 +208,10 @@ class Options(Section):
         return [self.metric] if isinstance(self.metric, str) else self.metric
 
     @property
+    def metric_headings(self) -> list[str]:
+        return list(map(metric_heading, self.metrics))
+
+    @property
     def keep(self) -> list[str]:
         return self.simplify.keep if isinstance(self.simplify, SimplifySpec) else []
 
@@ -234,7 +247,9 @@ class Inputs(Section):
         }
 
 
-class Config(Options, Inputs):
+class Running(Section):
+    """The keys of every config file that say nothing of what is trained."""
+
     cluster: ClusterSpec = Field(default_factory=ClusterSpec)
     """Scheduling. Nothing here changes a result."""
     purpose: str | None = None
@@ -243,7 +258,14 @@ class Config(Options, Inputs):
     """Who answers for it. The report shows it."""
     output: Path = Path("results")
     """The results folder."""
+    home: Path | None = None
+    """The folder in which your code runs and is looked for. The config's own unless given."""
 
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class Config(Running, Options, Inputs):
     @model_validator(mode="after")
     def _test_table_replaces_split(self) -> Self:
         clash = self.split.given("folds", "test_fraction", "column", "time")
@@ -251,5 +273,69 @@ class Config(Options, Inputs):
             raise ValueError(f"data.test_path replaces split.{clash[0]}. Keep one.")
         return self
 
-    def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+
+# The options that need no table. An experiment refuses every other one.
+FOR_EXPERIMENTS = frozenset(
+    {"seed", "tolerance", "familywise", "ablate", "require", "costs", "shortcuts", "threads"}
+    | {"ablate.settings", "ablate.groups", "ablate.ladder", "ablate.redundancy"}
+)
+NO_TABLE = {"features": False, "stages": False}
+
+
+class ExperimentOptions(Options):
+    experiment: ExperimentSpec
+    """[Your own training code](experiments.md), in place of `data`, `target` and `model`."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(ablate := given.get("ablate") or {}, dict):
+            return given | {"ablate": NO_TABLE | ablate}
+        return given
+
+    @classmethod
+    def _advice(cls, key: str, keys: list[str]) -> str:
+        if key in Inputs.model_fields:
+            return "An experiment loads its own data and builds its own model. Remove it."
+        return super()._advice(key, keys)
+
+    @model_validator(mode="after")
+    def _needs_no_table(self) -> Self:
+        usual = Options(ablate=AblateSpec.model_validate(NO_TABLE))
+        if self.metric != usual.metric:
+            raise ValueError("metric belongs under 'experiment', beside higher_is_better.")
+        changed = [key for key, value in usual if getattr(self, key) != value]
+        changed += [f"ablate.{k}" for k, value in usual.ablate if getattr(self.ablate, k) != value]
+        for key in (key for key in changed if key not in FOR_EXPERIMENTS):
+            raise ValueError(f"{key} needs a table and a model, which an experiment lacks.")
+        if not self.ablate.settings:
+            raise ValueError("name what to ablate, as in 'settings: {dropout: {dropout: 0}}'.")
+        return self
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.experiment.metric
+
+    @property
+    def metric_headings(self) -> list[str]:
+        return list(map(own_heading, self.metrics))
+
+    @property
+    def seeds(self) -> list[int]:
+        given = self.experiment.seeds
+        return given if isinstance(given, list) else list(range(self.seed, self.seed + given))
+
+
+class ExperimentConfig(Running, ExperimentOptions):
+    @model_validator(mode="after")
+    def _values_survive_json(self) -> Self:
+        """Jobs read the config as JSON, which would change these without a word."""
+        values = [self.experiment.params, self.experiment.across, self.ablate.settings]
+        if json.loads(json.dumps(values, default=repr), parse_constant=str) != values:
+            raise ValueError(
+                "parameters must be plain JSON: finite numbers, texts, booleans, null, lists, and"
+                " mappings whose keys are texts."
+            )
+        return self
+
+
+AnyConfig = Config | ExperimentConfig

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ablative.common.errors import AblativeError, InputError, RunError
-from ablative.config.load import load_config, model_file
-from ablative.config.schema import Config
+from ablative.config.load import config_from, load_config, model_file
+from ablative.config.schema import AnyConfig, ExperimentConfig
 from ablative.runtime import layout
 from ablative.runtime.folder import ResultsFolder
 from ablative.runtime.processes import Owner
@@ -48,8 +48,11 @@ class Fits:
     code: dict[str, str | None]  # the digest of each file that the model was built from
 
 
-def named_inputs(config: Config) -> list[Path]:
-    """The tables, and the model's file."""
+def named_inputs(config: AnyConfig) -> list[Path]:
+    """The tables and the model's file, or the file of an experiment's function."""
+    if isinstance(config, ExperimentConfig):
+        function = config.experiment.function
+        return [file] if function and (file := model_file(function)) else []
     model = model_file(config.model.source) if config.model.source else None
     return [path for path in (config.data.path, config.data.test_path, model) if path]
 
@@ -57,18 +60,20 @@ def named_inputs(config: Config) -> list[Path]:
 @dataclass(frozen=True)
 class Run:
     path: Path
-    config: Config
+    config: AnyConfig
     home: Path  # the folder in which the user's code runs
     source: str  # the config's file from the results folder, or the module's name
 
     @classmethod
-    def new(cls, config: Config, home: Path, source: Path | str) -> "Run":
+    def new(cls, config: AnyConfig, home: Path, source: Path | str) -> "Run":
         """Writes nothing."""
         results = ResultsFolder(config.output)
         results.refuse_as_inputs(named_inputs(config))
         if isinstance(source, Path):
             source = os.path.relpath(source.resolve(), results.path)
-        return cls(results.work / "runs" / uuid.uuid4().hex[:8], config, home.resolve(), source)
+        if not (home := (config.home or home).resolve()).is_dir() and config.home:
+            raise InputError(f"home: there is no folder {home}.")
+        return cls(results.work / "runs" / uuid.uuid4().hex[:8], config, home, source)
 
     @classmethod
     def for_config(cls, file: Path) -> "Run":
@@ -77,7 +82,7 @@ class Run:
     @classmethod
     def at(cls, path: Path) -> "Run":
         frozen = read_json(path / FROZEN)
-        config = Config.model_validate(frozen["config"])
+        config = config_from(frozen["config"])
         return cls(path.resolve(), config, Path(frozen["home"]), frozen["source"])
 
     @property
@@ -101,7 +106,7 @@ class Run:
         keys = [key for key in given if key not in {"cluster", *apart_from}]
         return (
             manifest["software_digest"] == software_digest()
-            and all(digest(manifest["config"][key]) == digest(given[key]) for key in keys)
+            and all(digest(manifest["config"].get(key)) == digest(given[key]) for key in keys)
             and all(file_digest(Path(f["path"])) == f["sha256"] for f in manifest["inputs"])
         )
 

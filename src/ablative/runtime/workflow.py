@@ -14,8 +14,7 @@ from typing import IO, Any
 from snakemake.io import ancient
 
 from ablative.common.errors import InputError, exit_on_error
-from ablative.config.load import anchored, read_yaml, validated
-from ablative.config.schema import Config
+from ablative.config.load import anchored, config_from, read_yaml
 from ablative.runtime import layout
 from ablative.runtime.processes import Owner, kill_descendants
 from ablative.runtime.provenance import digest
@@ -99,7 +98,7 @@ class WorkflowStudy:
                 raise InputError("--configfile takes one file, since paths are relative to it.")
             home, source, keys = file.absolute().parent, str(file), read_yaml(file)
             given = {**keys, **given} if isinstance(keys, dict) else keys
-        written = validated(Config, given, f"{source}: ")
+        written = config_from(given, f"{source}: ")
         self.run = Run.new(anchored(written, home), home, source if called.module else Path(source))
         self.is_current = self.run.is_current() and self.run.model_is_unchanged()
         if self.is_current and (marker := next(self.run.path.parent.glob(f"*/{PUBLISHED}"), None)):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ablative.config.schema import Config
+from ablative.config.load import config_from
 from ablative.runtime.processes import end_with_parent
 from ablative.runtime.run import UNCHANGED
 from ablative.studies.loading import load_study
@@ -17,7 +17,7 @@ from ablative.studies.trust import holds
 if __name__ == "__main__":
     end_with_parent()
     keys, store = json.load(sys.stdin)
-    config, home = Config.model_validate(keys), Path(sys.argv[1])
+    config, home = config_from(keys), Path(sys.argv[1])
     os.chdir(home)
     with threadpool_limits(1):
         study, _ = load_study(config, home)
