@@ -108,6 +108,7 @@ class Scoreboard:
         tail = TAIL / max(1, comparisons) if self.study.options.familywise else TAIL
         self.scorer = scorer_for(engine, self.study.design, tail)
         self.series: list[Series] = []
+        self.proxies: dict[str, Predictions] = {}  # those of each protected column
         self._has_margins = False
         self.warnings: dict[str, list[str]] = {}  # the parts that raised each
 
@@ -166,11 +167,14 @@ class Scoreboard:
             classes=truth.classes,
             sources=None if sources is None else list(sources.cat.categories),
             series=[SeriesInfo(str(s.kind), s.part, s.usage) for s in self.series],
+            segments={own.name: own.values for own in self.study.segments},
+            protected=list(self.proxies),
         )
         codes = None if sources is None else sources.cat.codes.to_numpy()
         keys = [[self.engine.key(*run, plain=False) for run in s.runs] for s in self.series]
         read = partial(_read, self.engine.store, truth, keys)
-        return Predictions(settings, self.scorer.scoring, self.study.row_numbers, codes, read)
+        stored = Predictions(settings, self.scorer.scoring, self.study.row_numbers, codes, read)
+        return replace(stored, segments=self.study.segments, proxies=self.proxies)
 
 
 def _read(store: Store, truth: Truth, keys: list[list[bytes]], position: int) -> Predicted:

@@ -41,7 +41,8 @@ class Study:
     settings: dict[str, Variant] = field(default_factory=dict)  # the parts of that kind, by name
     sources: pd.Series | None = None
     segments: list[Segmentation] = field(default_factory=list)
-    protected: dict[str, pd.Series] = field(default_factory=dict)  # by name; each is a segment too
+    # By column, what makes the study whose target it is. Each is a segment too.
+    protected: dict[str, Callable[["Study"], "Study"]] = field(default_factory=dict)
     reading: Reading | None = None
     seeds_undecided: bool = False  # a holdout, to be repeated if H0 turns out to be random
     own_metrics: dict[str, Any] = field(default_factory=dict)  # functions and scorers, by name

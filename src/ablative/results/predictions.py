@@ -1,6 +1,6 @@
 """Splits, truth and predictions: all that is needed to score a study again."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ablative.common.arrays import Array
+from ablative.data.segments import Segmentation
 from ablative.records.report import BASELINE
 from ablative.records.scores import Scored
 from ablative.records.serialising import plain, restored
+from ablative.results.archive import PROXY_PREDICTIONS, packing, unpacked
 from ablative.results.format_1 import Format1Scorer
 from ablative.runtime import layout
 from ablative.runtime.provenance import read_json, write_json
@@ -45,6 +47,8 @@ class Settings(Rules):
     classes: list[list[Any]] | None
     sources: list[str] | None
     series: list[SeriesInfo]
+    segments: dict[str, list[str]] = field(default_factory=dict)  # each column's values
+    protected: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Predictions:
     source_codes: Array | None
     read: Callable[[int], Predicted]  # by the series' position, so that memory stays small
     scorer_class: type[Scorer] = Scorer
+    segments: Sequence[Segmentation] = ()
+    proxies: Mapping[str, "Predictions"] = field(default_factory=dict)  # of each protected column
 
     @cached_property
     def positions(self) -> dict[tuple[str, str], int]:
@@ -80,6 +86,7 @@ class Predictions:
         scoring, truth = self.scoring, self.scoring.truth
         write_json(folder / layout.SCORING, plain(self.settings))
         extras = {"weight": truth.weights, "cluster": scoring.clusters, "source": self.source_codes}
+        extras |= {f"segment_{n}": own.codes for n, own in enumerate(self.segments)}
         columns = {"row": self.row_numbers, **_columns("truth", truth.values)}
         _write(
             folder / layout.TRUTH, [columns | {k: v for k, v in extras.items() if v is not None}]
@@ -95,6 +102,10 @@ class Predictions:
         )
         _write(folder / layout.SPLITS, splits)
         _write(folder / layout.PREDICTIONS, self._blocks())
+        if self.proxies:
+            with packing(folder / PROXY_PREDICTIONS) as inside:
+                for n, own in enumerate(self.proxies.values()):
+                    own.write(inside / str(n))
 
     def _blocks(self) -> Iterator[dict[str, Any]]:
         sizes = [len(test) for test in self.scoring.tests]
@@ -136,7 +147,17 @@ class Predictions:
         scoring = Scoring(settings, metric, truth, trains, tests, columns.get("cluster"))
         read = _reader(folder, settings, truth, columns["row"][scoring.rows])
         scorer = Format1Scorer if version == 1 else Scorer
-        return cls(settings, scoring, columns["row"], columns.get("source"), read, scorer)
+        segments = [
+            Segmentation(column, values, columns[f"segment_{n}"])
+            for n, (column, values) in enumerate(settings.segments.items())
+        ]
+        proxies = {}
+        if settings.protected:
+            with unpacked(folder / PROXY_PREDICTIONS) as inside:  # its files stay open
+                places = enumerate(settings.protected)
+                proxies = {column: cls.load(inside / str(n), version) for n, column in places}
+        rows, sources = columns["row"], columns.get("source")
+        return cls(settings, scoring, rows, sources, read, scorer, segments, proxies)
 
 
 def _reader(

@@ -8,8 +8,10 @@ from typing import Any
 from ablative.analyses.baseline import recalibration_of, scored_baseline
 from ablative.analyses.findings import score_findings
 from ablative.analyses.gate import held
+from ablative.analyses.harms import harm_findings
 from ablative.analyses.metrics import by_other_metric, info_of
 from ablative.analyses.plan import NOT_NEEDED
+from ablative.analyses.segments import Segments
 from ablative.records.report import VOIDING, Finding, GateRule, Report
 from ablative.records.scores import Contribution, Kind, by_metric, ranked
 from ablative.records.serialising import Json
@@ -52,11 +54,15 @@ def _by_deciding_metric(report: Report, stored: Predictions) -> Report:
             raise ValueError(f"{layout.CONTRIBUTIONS} lacks the {kind} '{part}'")
     # In the order of the file, which is read a piece at a time.
     in_order = sorted(report.variants, key=lambda row: stored.positions.get(row.key, 0))
-    rows = {row.key: row for row in ranked(_rescored(row, stored) for row in in_order)}
+    again = [_rescored(row, stored) for row in in_order]
+    if isinstance(segments := report.analyses.get("segments"), Segments):
+        again = segments.rechecked(again, stored)
+    rows = {row.key: row for row in ranked(again)}
     baseline = scored_baseline(scorer, h0.train_rms, h0.train_error)
     findings = report.findings
     if report.format > 1:  # format 1 raised them by other rules
-        findings = _with_score_findings(findings, score_findings(scorer, baseline))
+        due = score_findings(scorer, baseline) + harm_findings([row for row in again if row.harms])
+        findings = _with_score_findings(findings, due)
     return replace(
         report,
         tolerance=scorer.tolerance,
