@@ -213,7 +213,7 @@ def stage(**keys):
         ({"weights": "a"}, "weights: every row"),
         ({"features": ["a", "y"]}, "both features and target"),
         ({"ignore": ["color"]}, "Did you mean 'colour'"),
-        ({"ablate": {"groups": {"g": ["z"]}}}, "ablate.groups.g: there is no feature 'z'"),
+        ({"ablate": {"groups": {"g": ["z"]}}}, "ablate.groups.g: there is no part 'z'"),
         ({"costs": {"z": 1}}, "costs: there is no part 'z'"),
         (
             {"costs": {"a": 1}, **stage(name="a", clip={"columns": "a", "low": 0})},

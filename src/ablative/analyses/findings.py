@@ -90,8 +90,8 @@ def unless_unread(board: Scoreboard, found: Finding, baseline: Baseline) -> Find
     if found.code != "target-leak" or baseline.rms < LEAKING * baseline.mean_only_rms:
         return found
     leaks = frozenset(map(board.study.names.index, found.parts))
-    # Removing or replacing a stage can let in what it kept out.
-    edited = [(s, v) for series in board.series for s, v in series.runs if v.stages or v.substitute]
+    # Removing or changing a stage can let in what it kept out.
+    edited = [(s, v) for series in board.series for s, v in series.runs if v.stages or v.alters]
     if any(_reads(board.engine, *run, leaks) for run in board.everywhere(H0) + edited):
         return found
     message = f"{listing(found.parts)} would give the target away, but no prediction uses that."

@@ -8,7 +8,7 @@ from ablative.analyses.association import associated_clusters
 from ablative.common.errors import InputError
 from ablative.data.limits import check_limit
 from ablative.engine.engine import Work
-from ablative.engine.names import Part, PartNames
+from ablative.engine.names import Part, PartNames, altering_parts, together
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Variant
 from ablative.runtime.registry import ANALYSES
@@ -36,7 +36,8 @@ class Plan:
 
 def make_plan(study: Study) -> Plan:
     options, ablate, names = study.options, study.options.ablate, PartNames(study)
-    _check_metrics(study)
+    if not study.is_experiment:
+        _check_metrics(study)
     if options.recalibrate is True and not study.truth.classes:
         raise InputError("recalibrate: true is for classifiers' probabilities. Remove it.")
     features = list(names.features.values()) if ablate.features is True else []
@@ -48,16 +49,14 @@ def make_plan(study: Study) -> Plan:
     clusters = _clusters(study, features, names) if ablate.redundancy and features else []
     needed = names.parts(options.require.needed, "require.needed")
     not_needed = names.parts(options.require.not_needed, NOT_NEEDED)
-    parts = [*features, *names.groups.values(), *clusters, *stages, *needed, *not_needed]
-    parts += [
-        Part("replacement", name, Variant(substitutes=frozenset({swap})))
-        for name, swap in study.substitutes.items()
-    ]
+    altering = altering_parts(study)
+    parts = [*features, *names.groups.values(), *clusters, *stages, *needed, *not_needed, *altering]
     if len(not_needed) > 1:
-        parts.append(Part("joint", NOT_NEEDED, H0.plus(*(part.variant for part in not_needed))))
+        parts.append(Part("joint", NOT_NEEDED, together(not_needed, NOT_NEEDED)))
     check_limit("variants", len(parts), "List fewer under ablate.features.")
     ladder = names.parts(ablate.ladder, "ablate.ladder") if isinstance(ablate.ladder, list) else []
-    if ablate.ladder is True and not (features or stages):
+    rungs_of(ladder)  # to refuse parts that clash
+    if ablate.ladder is True and not (features or stages or altering):
         raise InputError(
             "ablate.ladder: true orders the features and stages, so they must be dropped too."
         )
@@ -90,6 +89,20 @@ def _check_metrics(study: Study) -> None:
                 f"metric: {metric.name} has no value on these test rows, even for perfect"
                 " predictions. A ranking needs both classes in one test set, so use fewer folds."
             )
+
+
+def rungs_of(order: list[Part], start: Variant = H0) -> list[Variant]:
+    """The parts removed cumulatively. A later value takes the place of an earlier one."""
+    rungs = [start]
+    for part in order:
+        before = rungs[-1].making_way_for(part.variant)
+        if place := before.clash(part.variant):
+            raise InputError(
+                f"ablate.ladder: '{part.name}' and an earlier step do different things to"
+                f" '{place}', so no model has both. Take one out."
+            )
+        rungs.append(before.plus(part.variant))
+    return rungs[1:]
 
 
 def works_for(study: Study, variants: list[Variant]) -> list[Work]:

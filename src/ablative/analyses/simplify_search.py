@@ -1,16 +1,17 @@
 """The greedy search for the cheapest model within the tolerance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ablative.analyses.coded import coded_categories
 from ablative.analyses.greedy import take_greedily
+from ablative.analyses.harms import HarmCheck
 from ablative.analyses.plan import Plan
 from ablative.analyses.rarity import Rarity
 from ablative.analyses.scoreboard import predict, scorer_for
 from ablative.common.arrays import Array
 from ablative.data.splits import inner_design
 from ablative.engine.engine import Engine, Work
-from ablative.engine.names import Part, PartNames
+from ablative.engine.names import Part, PartNames, altering_parts, compatible
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Variant
 from ablative.stats.interval import Comparison
@@ -28,33 +29,38 @@ class Step:
     outcome: Comparison
 
 
+def with_stages_gone(study: Study, variant: Variant) -> Variant:
+    """It also names the stages that go for want of input. For counting, and not for training."""
+    gone = set(study.backend.stages_gone(variant))
+    return replace(variant, stages=frozenset(s.path for s in study.stages if s.name in gone))
+
+
 class Costs:
-    """The user's costs, or else 1 for each feature, stage and member."""
+    """The user's costs, or else 1 for each part that is no group.
+
+    A setting's or a replacement's is the price of what H0 has there, and is saved by applying it.
+    """
 
     def __init__(self, study: Study, plan: Plan) -> None:
         self.study, names = study, PartNames(study)
-        self.parts = [*names.features.values(), *names.stages.values()]
+        self.parts = [*names.features.values(), *names.stages.values(), *altering_parts(study)]
         self.prices = plan.costs or dict.fromkeys(self.parts, 1.0)
         self._pittance = 1e-6 * (min(filter(None, self.prices.values()), default=1.0))
-        self._groups = [part for part in self.prices if part.kind == "group"]
+        self._not_features = [part for part in self.prices if part.kind != "feature"]
 
     def of(self, variant: Variant) -> float:
-        stages = set(self.study.backend.stages_gone(variant))
+        gone = with_stages_gone(self.study, variant)
+        return float(sum(p for part, p in self.prices.items() if not gone.includes(part.variant)))
 
-        def is_gone(part: Part) -> bool:
-            own = part.variant
-            return part.name in stages if own.stages else own.columns <= variant.columns
-
-        return float(sum(price for part, price in self.prices.items() if not is_gone(part)))
-
-    def saving(self, part: Part, removed: Variant) -> float:
+    def saving(self, part: Part, before: Variant, after: Variant) -> float:
         """What removing one more part saves. Never 0, since fewer parts break ties."""
-        columns = part.variant.columns - removed.columns
-        saved = sum(self.prices.get(self.parts[position], 0.0) for position in columns)
-        for group in self._groups:
-            left = group.variant.columns - removed.columns
-            saved += self.prices[group] if left and left <= columns else 0.0
-        return saved + (self.prices.get(part, 0.0) if part.variant.stages else 0.0) + self._pittance
+        saved = [self.parts[position] for position in part.variant.columns - before.columns]
+        saved += [
+            other
+            for other in self._not_features
+            if after.includes(other.variant) and not before.includes(other.variant)
+        ]
+        return sum(self.prices.get(own, 0.0) for own in saved) + self._pittance
 
 
 class PartSearch:
@@ -63,9 +69,14 @@ class PartSearch:
         self.design = inner_design(self.study.design, rows, self.study.options.seed)
         self.scorer = scorer_for(engine, self.design)
         self.tolerance = self.scorer.tolerance
+        self.harm = HarmCheck(self.scorer, self.study, plan)
         self.costs, self.rarity = Costs(self.study, plan), Rarity(self.study.frame, rows)
-        coded = Variant(frozenset(coded_categories(self.study, self.scorer)))
-        self.kept = coded.plus(*(part.variant for part in plan.keep))
+        kept = [part.variant for part in plan.keep]
+        self.kept_columns = frozenset(coded_categories(self.study, self.scorer)).union(
+            *(self.study.backend.inputs_changed(own).columns for own in kept)
+        )
+        self.kept_paths = {path for own in kept for path in own.stages}
+        self.kept_paths |= {change.path for own in kept for change in own.alterations}
         self.path = [Step([], H0, self.scorer.compare(self.scorer.baseline))]
 
     @property
@@ -81,7 +92,8 @@ class PartSearch:
 
     def _is_little_used(self, part: Part) -> bool:
         """No test could show that a rare feature can go, unless it moves no prediction."""
-        if all(self.rarity.scarcity(position) == 1 for position in part.variant.columns):
+        columns = self.study.backend.inputs_changed(part.variant).columns
+        if all(self.rarity.scarcity(position) == 1 for position in columns):
             return False
         outcome = self._compare(part.variant)
         return outcome is None or bool(outcome.moved_fits)
@@ -89,13 +101,12 @@ class PartSearch:
     def _round(self, parts: list[Part]) -> list[Part]:
         """Remove what can go now. Returns the parts that are worth another look."""
         start, before = self.removed, self.path[-1].outcome
-        gone = set(self.study.backend.stages_gone(start))
+        gone = with_stages_gone(self.study, start)
         options = {
             part: variant
             for part in parts
-            if not (part.variant.stages and part.name in gone)
-            and (variant := start.plus(part.variant)) != start
-            and self._spares_kept(variant)
+            if not (gone.includes(part.variant) or start.clash(part.variant))
+            and self._spares_kept(variant := start.plus(part.variant))
         }
         self.engine.compute(Work(split, list(options.values())) for split in self.design.splits)
         outcomes = {part: c for part, variant in options.items() if (c := self._compare(variant))}
@@ -103,14 +114,16 @@ class PartSearch:
 
         def loss_per_saving(part: Part) -> tuple[float, float]:
             loss = max(losses[part], 0.0) + NOISE_FLOOR * self.tolerance
-            return loss / self.costs.saving(part, start), losses[part]
+            return loss / self.costs.saving(part, start, options[part]), losses[part]
 
         def accept(chosen: list[Part]) -> bool:
+            if len(compatible(chosen)) < len(chosen):
+                return False
             variant = start.plus(*(part.variant for part in chosen))
             outcome = self._compare(variant) if self._spares_kept(variant) else None
-            if outcome is None or not self._is_acceptable(outcome):
+            if outcome is None or not self._is_acceptable(outcome) or self._harms(variant):
                 return False
-            new = [part.name for part in chosen if self.removed.plus(part.variant) != self.removed]
+            new = [part.name for part in chosen if not self.removed.includes(part.variant)]
             if new:
                 self.path.append(Step(new, variant, outcome))
             return True
@@ -127,14 +140,20 @@ class PartSearch:
         return [part for part, loss in losses.items() if loss <= room]
 
     def _spares_kept(self, variant: Variant) -> bool:
-        if not self.kept.columns.isdisjoint(variant.columns):
+        if not self.kept_columns.isdisjoint(self.study.backend.inputs_changed(variant).columns):
             return False
-        protected = {part.name for part in self.plan.keep if part.variant.stages}
-        return not protected or protected.isdisjoint(self.study.backend.stages_gone(variant))
+        if not self.kept_paths:
+            return True
+        return not any(map(with_stages_gone(self.study, variant).touches, self.kept_paths))
 
     def _compare(self, variant: Variant) -> Comparison | None:
         predictions = predict(self.engine, self.design.splits, variant)
         return None if predictions is None else self.scorer.compare(predictions)
+
+    def _harms(self, variant: Variant) -> bool:
+        predictions = predict(self.engine, self.design.splits, variant)
+        inputs = self.study.backend.inputs_changed(variant)
+        return predictions is None or bool(self.harm.harmed(predictions, inputs))
 
     def _is_acceptable(self, outcome: Comparison) -> bool:
         # With few rows no interval is narrow, but a model that is clearly ahead is still better.

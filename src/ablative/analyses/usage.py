@@ -24,7 +24,7 @@ class Usages:
 
     def note(self, variant: Variant, row: Scored) -> None:
         """Remember how a feature fared alone."""
-        if len(variant.columns) == 1 and not variant.stages:
+        if len(variant.columns) == 1 and not (variant.stages or variant.alters):
             if row.verdict == Verdict.NO_EFFECT:
                 self._unused |= variant.columns
             elif row.note.startswith(LITTLE_USED):

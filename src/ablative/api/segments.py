@@ -13,7 +13,7 @@ from ablative.common.errors import InputError
 from ablative.data.names import NameIndex
 from ablative.engine.study import Study
 from ablative.studies.audit_columns import with_audit_columns
-from ablative.studies.from_objects import _check_aligned
+from ablative.studies.from_objects import check_aligned
 
 
 def with_given_segments(study: Study, segments: Any, protected: Any) -> Study:
@@ -43,7 +43,7 @@ def _columns(key: str, given: Any, study: Study) -> dict[str, pd.Series]:
         raise InputError(f"{key} must name columns, or be a Series or frame of labels.")
     columns = {}
     for name, labels in labelled:
-        _check_aligned(key, labels, study.X)
+        check_aligned(key, labels, study.X)
         if np.ndim(labels) != 1 or str(name) in columns:
             raise InputError(f"{key}: '{name}' must be one column. For several, pass a frame.")
         columns[str(name)] = pd.Series(labels)

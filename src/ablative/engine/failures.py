@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from ablative.common.errors import listing
 from ablative.data.splits import Split
+from ablative.engine.names import altering_parts
 from ablative.engine.study import Study
-from ablative.engine.variant import Fit, Variant
+from ablative.engine.variant import DEFAULT, Fit, Variant
 
 NUMBERS = re.compile(r"0x[0-9a-f]+|[\d.e+, -]*\d")  # texts that differ only in these are one
 MOST_LOGGED = 20
@@ -35,10 +36,24 @@ class ModelLog:
             self.add([f"A variant could not be trained: {fit.raw_failure}"])
 
 
+def stops_the_run(study: Study, variant: Variant) -> bool:
+    """Whether a failure to train the variant is a mistake to mend, and not a finding.
+
+    A model may need a stage, or a value other than the default, and changes that work alone need
+    not work together. A value or a replacement that the user chose has to work.
+    """
+    if not variant.alters:
+        return not variant.stages
+    is_chosen = any(own.description != DEFAULT for own in variant.alterations)
+    return is_chosen and any(part.variant == variant for part in altering_parts(study))
+
+
 def failure_message(study: Study, split: Split, variant: Variant, failure: str) -> str:
     who = "The full model, H0,"
-    if variant.substitute:
-        who = f"The replacement by {variant.substitute.label}"
+    if variant.settings:
+        who = f"The model with the settings ({'; '.join(variant.changes)})"
+    elif variant.substitutes:
+        who = f"The replacement by {' and '.join(sorted(s.label for s in variant.substitutes))}"
     elif variant.columns:
         who = f"The model without {listing(study.names[n] for n in sorted(variant.columns))}"
     message = f"{who} failed on split {split.number + 1} with {failure}"

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ablative.data.splits import Design, Split
 from ablative.engine.engine import Engine, Work
+from ablative.engine.names import altering_parts
 from ablative.engine.variant import H0, Variant
 
 HOLDOUT_SEEDS = 5
@@ -13,19 +14,18 @@ CLAIM_OF_REPEATS = re.compile(r", (with \d+ seeds|repeated \d+ times)")
 
 
 def decide_seeds(engine: Engine) -> Design:
-    """The design with a holdout repeated if H0 is random, and without repeats that are alike."""
+    """The design with a holdout repeated if a model is random, and without repeats alike."""
     study = engine.study
+    altered = [part.variant for part in altering_parts(study)]
     if study.seeds_undecided:
         design = study.design.repeated(HOLDOUT_SEEDS)
         first = design.splits[0]
         may_vary = study.backend.is_seeded or engine.fit(first, H0, plain=True).drew_at_random
-        if may_vary and _differ(engine, H0, [design.splits[:2]]):
+        models = [H0, *altered] if may_vary else altered
+        if any(_differ(engine, model, [design.splits[:2]]) for model in models):
             return design
     elif repeats := _repeats(study.design):
-        models = [
-            H0,
-            *(Variant(substitutes=frozenset({swap})) for swap in study.substitutes.values()),
-        ]
+        models = [H0, *altered]
         # Two fits are enough to show that most random models are random.
         trials = ([repeats[0][:2]], repeats)
         if not any(_differ(engine, model, splits) for splits in trials for model in models):
@@ -48,11 +48,15 @@ def _repeats(design: Design) -> list[list[Split]]:
 
 
 def _differ(engine: Engine, variant: Variant, repeats: Sequence[Sequence[Split]]) -> bool:
-    engine.compute(Work(split, [variant], plain=True) for same in repeats for split in same)
+    plain = not variant.alters  # the others take no shortcut anyway, and their fits are used again
+    engine.compute(Work(split, [variant], plain=plain) for same in repeats for split in same)
     for same in repeats:
-        first, *others = (engine.fit(split, variant, plain=True).predictions for split in same)
+        first, *others = (engine.fit(split, variant, plain=plain).predictions for split in same)
         for other in others:
-            if first is None or other is None or engine.study.truth.moved(other - first).any():
+            if first is None or other is None:
+                if first is not other:
+                    return True
+            elif engine.study.truth.moved(other - first).any():
                 return True
     return False
 

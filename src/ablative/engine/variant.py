@@ -1,12 +1,14 @@
 """A variant, and the outcome of training it on one split."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import combinations
 from typing import Any
 
 from ablative.common.arrays import Array, Estimator
 from ablative.common.errors import InputError
+from ablative.config.model import DROP
 from ablative.stats.losses import Predicted
 
 STEPWISE = "stepwise"  # H0 itself, fitted a step at a time so that variants can share the steps
@@ -32,9 +34,17 @@ class Substitute:
     description: str  # stands for the estimator in keys
     label: str
     estimator: Estimator = field(compare=False)  # only the backend looks at it
+    changes: tuple[str, ...] = ()  # each parameter that differs, in words
+    shared: frozenset[str] = frozenset()  # H0's stages that another whole model has too
+
+    @property
+    def drops(self) -> bool:
+        return _is_drop(self.estimator)
 
     def takes_away(self, path: str) -> bool:
         """Whether what H0 has at this path goes with the replaced stage."""
+        if any(is_within(path, stage) for stage in self.shared):
+            return False
         return not self.path or is_within(path, self.path)
 
 
@@ -46,6 +56,14 @@ class Setting:
     description: str  # stands for the value in keys, so two values never share one
     value: Any = field(compare=False)  # only the backend looks at it
     label: str = field(compare=False)  # the change in words, such as "dropout: 0.2 → 0"
+
+    @property
+    def drops(self) -> bool:
+        return _is_drop(self.value)
+
+
+def _is_drop(value: object) -> bool:
+    return isinstance(value, str) and value == DROP
 
 
 @dataclass(frozen=True)
@@ -59,7 +77,7 @@ class Variant:
     settings: frozenset[Setting] = frozenset()
 
     def __bool__(self) -> bool:
-        return bool(self.columns or self.stages or self.alters)
+        return bool(self.columns or self.stages or self.substitutes or self.settings)
 
     @property
     def alters(self) -> bool:
@@ -70,56 +88,100 @@ class Variant:
     def substitute(self) -> Substitute | None:
         return next(iter(self.substitutes), None)
 
+    @property
+    def alterations(self) -> list[Substitute | Setting]:
+        """Outer ones come before those inside them."""
+        both: list[Substitute | Setting] = [*self.substitutes, *self.settings]
+        return sorted(both, key=lambda own: own.path)
+
+    @property
+    def changes(self) -> list[str]:
+        """Each parameter that differs from H0's, in words."""
+        return [
+            line
+            for own in self.alterations
+            for line in ([own.label] if isinstance(own, Setting) else own.changes)
+        ]
+
     def clash(self, other: "Variant") -> str | None:
-        """A parameter or stage that the two set differently, so that no model has both."""
-        for mine, theirs in product(self.substitutes, other.substitutes):
-            if mine != theirs and mine.path == theirs.path:
-                return mine.path or "the model"
-        pairs = product(self.settings - other.settings, other.settings - self.settings)
-        return min((one.path for one, two in pairs if _overlap(one.path, two.path)), default=None)
+        """A parameter or stage that the two treat differently, so that no model has both."""
+        places = [*self._overruled_by(other), *other._overruled_by(self)]
+        return (min(places) or "the model") if places else None
+
+    def _overruled_by(self, other: "Variant") -> Iterator[str]:
+        mine, theirs = self.alterations, other.alterations
+        for own in (own for own in mine if own not in theirs):
+            for rival in (rival for rival in theirs if rival not in mine):
+                is_inside_value = isinstance(rival, Setting) and is_within(own.path, rival.path)
+                if own.path == rival.path or is_inside_value:
+                    yield own.path
+            if own.drops and other._removes(own.path):  # a removed stage passes its columns on
+                yield own.path
 
     def plus(self, *others: "Variant") -> "Variant":
         """All their changes at once, in whatever order. Those inside a stage that is removed or
-        replaced go with it. Ask `clash` first."""
-        total = self
-        for other in filter(lambda variant: variant.alters, others):
-            if path := total.clash(other):
-                raise InputError(f"Two parts give '{path}' different values. Take one of them out.")
-            total = Variant(
-                substitutes=total.substitutes | other.substitutes,
-                settings=total.settings | other.settings,
-            )
-        columns = self.columns.union(*(other.columns for other in others))
-        stages = self.stages.union(*(other.stages for other in others))
-        total = Variant(columns, stages, total.substitutes, total.settings)
-        return total._without_moot_changes() if total.alters else total
-
-    def _without_moot_changes(self) -> "Variant":
-        def is_removed(path: str) -> bool:
-            return any(is_within(path, stage) for stage in self.stages)
-
-        def is_inside_swap(path: str) -> bool:
-            return any(path != swap.path and swap.takes_away(path) for swap in self.substitutes)
-
-        def is_moot(path: str) -> bool:
-            return is_removed(path) or is_inside_swap(path)
-
-        return Variant(
-            self.columns,
-            frozenset(path for path in self.stages if not is_inside_swap(path)),
-            frozenset(swap for swap in self.substitutes if not is_moot(swap.path)),
-            frozenset(setting for setting in self.settings if not is_moot(setting.path)),
+        replaced go with it. It raises if two of them `clash`."""
+        every = (self, *others)
+        total = Variant(
+            self.columns.union(*(other.columns for other in others)),
+            self.stages.union(*(other.stages for other in others)),
+            self.substitutes.union(*(other.substitutes for other in others)),
+            self.settings.union(*(other.settings for other in others)),
         )
+        if not total.alters:
+            return total
+        for one, other in combinations((own for own in every if own.stages or own.alters), 2):
+            if place := one.clash(other):
+                raise InputError(f"Two parts give '{place}' different values. Take one out.")
+        return Variant(
+            total.columns,
+            frozenset(path for path in total.stages if not total._swaps_around(path)),
+            frozenset(swap for swap in total.substitutes if not total._makes_moot(swap)),
+            frozenset(setting for setting in total.settings if not total._makes_moot(setting)),
+        )
+
+    def making_way_for(self, later: "Variant") -> "Variant":
+        """Without its values for the places that `later` fills."""
+        places = {own.path for own in later.alterations}
+        return replace(
+            self,
+            substitutes=frozenset(own for own in self.substitutes if own.path not in places),
+            settings=frozenset(own for own in self.settings if own.path not in places),
+        )
+
+    def includes(self, other: "Variant") -> bool:
+        """Whether the other has nothing left to remove or change."""
+        return (
+            other.columns <= self.columns
+            and all(self._removes(path) or self._swaps_around(path) for path in other.stages)
+            and all(
+                own in self.substitutes or own in self.settings or self._makes_moot(own)
+                for own in other.alterations
+            )
+        )
+
+    def touches(self, path: str) -> bool:
+        """Whether H0's stage or parameter at this path is gone, or has another value."""
+        return (
+            self._removes(path)
+            or any(swap.takes_away(path) for swap in self.substitutes)
+            or any(is_within(path, setting.path) for setting in self.settings)
+        )
+
+    def _removes(self, path: str) -> bool:
+        return any(is_within(path, stage) for stage in self.stages)
+
+    def _swaps_around(self, path: str) -> bool:
+        return any(path != swap.path and swap.takes_away(path) for swap in self.substitutes)
+
+    def _makes_moot(self, own: Substitute | Setting) -> bool:
+        return self._swaps_around(own.path) or (self._removes(own.path) and not own.drops)
 
     @cached_property
     def key(self) -> bytes:
         swaps = sorted((swap.path, swap.description) for swap in self.substitutes)
         settings = sorted((setting.path, setting.description) for setting in self.settings)
         return repr((sorted(self.columns), sorted(self.stages), swaps, settings)).encode()
-
-
-def _overlap(one: str, other: str) -> bool:
-    return is_within(one, other) or is_within(other, one)
 
 
 H0 = Variant()
@@ -150,3 +212,4 @@ class Fit:
     predict_seconds: float | None = None
     model_bytes: int | None = None
     changed_shares: dict[str, float] = field(default_factory=dict)  # by stage
+    names: list[str] = field(default_factory=list)  # of an experiment's scores, one for each column

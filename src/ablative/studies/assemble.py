@@ -10,11 +10,13 @@ import pandas as pd
 import sklearn
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 
 from ablative.backends.sklearn.backend import SklearnBackend
 from ablative.backends.sklearn.parts import tree
 from ablative.backends.sklearn.parts.arguments import checked_arguments
-from ablative.backends.sklearn.parts.paths import TARGET_TRANSFORM
+from ablative.backends.sklearn.parts.parameters import differences
+from ablative.backends.sklearn.parts.paths import TARGET_TRANSFORM, join
 from ablative.backends.sklearn.parts.settings import limit_threads, private_copy
 from ablative.backends.sklearn.parts.stopping import check_can_stop
 from ablative.backends.sklearn.parts.weights import check_takes_weights
@@ -42,27 +44,41 @@ def make_substitute(
 ) -> Substitute:
     """`stage` is a part's name, `estimator` for the final one, or empty for the whole model."""
     assert isinstance(study.backend, SklearnBackend)
-    path = final = tree.final_estimator(study.backend.estimator)[0]
+    h0 = study.backend.estimator
+    path = final = tree.final_estimator(h0)[0]
     if stage not in {"estimator", final}:
         path = stage and PartNames(study).stage(stage, f"ablate.replace.{name}.stage").path
     if path.endswith(TARGET_TRANSFORM):
         raise InputError(
             f"ablate.replace.{name}: the target transform can be dropped, but not replaced."
         )
+    old = dict(reversed(list(tree.walk(h0)))).get(path, "passthrough")
     if new == DROP:
         if not any(s.is_branch and s.path == path for s in study.stages):
             raise InputError(
                 f"ablate.replace.{name}: only a branch of a ColumnTransformer can be replaced by "
                 f"'{DROP}', and '{stage or 'estimator'}' is none."
             )
-        return Substitute(path, description, f"'{DROP}'", new)
+        return Substitute(
+            path, description, f"'{DROP}'", new, (f"{path}: {type(old).__name__} → '{DROP}'",)
+        )
     if path in {"", final}:
         check_task(new)
     if study.truth.weights is not None and hasattr(new, "predict"):
         check_takes_weights(new)
     check_can_stop(new)
     limit_threads(new, study.options.threads)
-    return Substitute(path, description, type(tree.final_estimator(new)[1]).__name__, new)
+    label, changes = type(tree.final_estimator(new)[1]).__name__, differences(old, new, path)
+    shared = frozenset() if path else _shared_stages(h0, new)
+    return Substitute(path, description, label, new, tuple(changes), shared)
+
+
+def _shared_stages(h0: Estimator, new: Estimator) -> frozenset[str]:
+    """Where two pipelines have the same steps around their estimators, other parts act on both."""
+    if not (isinstance(h0, Pipeline) and isinstance(new, Pipeline)):
+        return frozenset()
+    *steps, last = h0.named_steps
+    return frozenset({*(new.named_steps.keys() & steps), join(last, TARGET_TRANSFORM)})
 
 
 def source_labels(given: Any, rows: int) -> pd.Series | None:

@@ -3,7 +3,7 @@
 They notice what no digest can, such as an environment variable, or a file that native code reads.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ablative.data.splits import Split
 from ablative.engine.engine import Engine
 from ablative.engine.store import Store
 from ablative.engine.study import Study
-from ablative.engine.variant import H0, Fit, Substitute, Variant
+from ablative.engine.variant import H0, Fit, Variant
 from ablative.stats.losses import NOISE
 
 FEWEST_ROWS, GROWTH, PREDICTED_ROWS = 256, 4, 2_000
@@ -28,14 +28,14 @@ ALIKE_TO_BE_SURE, MOST_TRIES, SCATTER_MARGIN = 3, 8, 1.5
 @dataclass(frozen=True)
 class Probe:
     split: Split
-    variant: Variant  # without any substitute, which each study brings along
+    variant: Variant  # without any substitute or setting, which each study brings along
     answer: Array | None  # None where the fit failed
 
 
 def probes_of_h0(study: Study) -> list[Probe]:
     """H0, and variants in which each column and stage is missing once: a change may move only
     those."""
-    probes, is_quick = _growing(study, None)
+    probes, is_quick = _growing(study, H0)
     columns = range(len(study.names))
     sets = min(len(columns), COLUMN_SETS if is_quick else COLUMN_SETS_IF_SLOW)
     variants = [Variant(frozenset(columns[n::sets])) for n in range(sets)]
@@ -45,24 +45,24 @@ def probes_of_h0(study: Study) -> list[Probe]:
     return [probes[-1], *(Probe(split, v, _answer(study, _fit(study, split, v))) for v in variants)]
 
 
-def probes_of_substitute(study: Study, swap: Substitute) -> list[Probe]:
-    return _growing(study, swap)[0][-1:]
+def probes_of_change(study: Study, change: Variant) -> list[Probe]:
+    return _growing(study, change)[0][-1:]
 
 
-def stored_probe(study: Study, store: Path, swap: Substitute | None) -> Probe | None:
+def stored_probe(study: Study, store: Path, change: Variant) -> Probe | None:
     """One of the study's real fits, if any is stored."""
     engine = Engine(study, Store(store))
     for split in study.design.splits:
-        # A replacement takes no shortcut. H0 may, but has a plain refit too.
-        asked = engine if swap else engine.without_shortcuts()
-        for fit in asked.finished([split], Variant(substitutes=frozenset({swap} if swap else ()))):
+        # A replacement or setting takes no shortcut. H0 may, but has a plain refit too.
+        asked = engine if change else engine.without_shortcuts()
+        for fit in asked.finished([split], change):
             return Probe(split, H0, _answer(study, fit))
     return None
 
 
-def reproduces(study: Study, probe: Probe, swap: Substitute | None = None) -> bool:
+def reproduces(study: Study, probe: Probe, change: Variant = H0) -> bool:
     """Exactly, or, if the model's own fits scatter, as closely as they agree with each other."""
-    variant, answers = replace(probe.variant, substitutes=frozenset({swap} if swap else ())), []
+    variant, answers = probe.variant.plus(change), []
     for _ in range(MOST_TRIES):
         answers.append(_answer(study, _fit(study, probe.split, variant)))
         gaps = [_distance(a, b) for a, b in combinations(answers, 2)]
@@ -74,7 +74,7 @@ def reproduces(study: Study, probe: Probe, swap: Substitute | None = None) -> bo
     return False
 
 
-def _growing(study: Study, swap: Substitute | None) -> tuple[list[Probe], bool]:
+def _growing(study: Study, change: Variant) -> tuple[list[Probe], bool]:
     """Probes on ever more rows, from the fewest on which the model learns, for as long as it is
     quick. Also, whether the first of them was."""
     train, rows = study.design.splits[0].train, study.trainable_rows
@@ -85,7 +85,7 @@ def _growing(study: Study, swap: Substitute | None) -> tuple[list[Probe], bool]:
     while True:
         split = Split(train[np.sort(order[:size])], test, 0, is_trial=True)
         fit, is_whole = (
-            _fit(study, split, Variant(substitutes=frozenset({swap} if swap else ()))),
+            _fit(study, split, change),
             size >= len(train),
         )
         has_learnt = fit.predictions is not None and np.ptp(fit.predictions, axis=0).any()

@@ -22,6 +22,7 @@ from ablative.engine.study import Study
 from ablative.engine.variant import Substitute
 from ablative.studies.assemble import assemble, make_substitute, source_labels, task_of
 from ablative.studies.forms import read_features
+from ablative.studies.setting_parts import settings_from_objects
 
 REPLACE_EXAMPLE = "{'plain': ('encoder', OrdinalEncoder())}"
 
@@ -38,6 +39,7 @@ def study_from_objects(
     replace: Mapping[str, tuple[str, Estimator]] | None = None,
     sources: Any = None,
     fit_params: Mapping[str, Any] | None = None,
+    settings: bool | Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Study:
     """`replace` maps a name to a stage and its substitute. `sources` has a label for each row."""
     if replace is not None and not hasattr(replace, "items"):
@@ -47,12 +49,12 @@ def study_from_objects(
     fit_params, per_row = _by_position(fit_params or {}, X)
     if isinstance(groups, Mapping):
         raise InputError("groups labels the rows. For sets of features, use feature_groups.")
-    _check_aligned("y", y, X)
+    check_aligned("y", y, X)
     if isinstance(y, np.ndarray) and y.dtype.names and y.dtype[0].kind == "b" and len(y.dtype) == 2:
         raise refusal("y holds an event and a time, so it", "survival analysis")
     for name, given in (("groups", groups), ("sample_weight", weights)):
         if given is not None:
-            _check_aligned(name, given, X)
+            check_aligned(name, given, X)
     y = y.to_pandas() if is_polars(y) else y
     targets = pd.DataFrame(y if is_frame(y) else np.asarray(y))
     if not is_frame(y) or list(targets.columns) in ([0], [""]):
@@ -73,7 +75,10 @@ def study_from_objects(
     swaps = () if replace is None else replace.items()
     substitutes = {name: _substitute(study, name, swap) for name, swap in swaps}
     return dataclasses.replace(
-        study, substitutes=substitutes, sources=source_labels(sources, X.shape[0])
+        study,
+        substitutes=substitutes,
+        settings=settings_from_objects(study, settings),
+        sources=source_labels(sources, X.shape[0]),
     )
 
 
@@ -88,7 +93,7 @@ def _by_position(fit_params: Mapping[str, Any], X: Table) -> tuple[dict[str, Any
         if sparse.issparse(value):
             values[key] = value.tocsr()
         elif is_frame(value):
-            _check_aligned(f"fit_params[{key!r}]", value, X)
+            check_aligned(f"fit_params[{key!r}]", value, X)
         elif not is_polars(value):
             values[key] = np.asarray(value)
     return values, per_row
@@ -101,7 +106,7 @@ def _substitute(study: Study, name: str, swap: Any) -> Substitute:
     raise InputError(f"replace: '{name}' needs a stage and an estimator, as in {REPLACE_EXAMPLE}.")
 
 
-def _check_aligned(name: str, given: Any, X: Table) -> None:
+def check_aligned(name: str, given: Any, X: Table) -> None:
     if isinstance(given, str) or not hasattr(given, "__len__"):
         fix = (
             f" To take a column out of X, pass X.pop({given!r})." if isinstance(given, str) else ""

@@ -135,7 +135,9 @@ def instantiate(path: str, params: dict[str, Any]) -> Estimator:
         if not any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
             _refuse_unknown(kind, params, list(accepted))
         defaults = {name: parameter.default for name, parameter in accepted.items()}
-        return _checked(kind(**{name: _value(v, defaults.get(name)) for name, v in params.items()}))
+        return check_values(
+            kind(**{name: build_value(v, defaults.get(name)) for name, v in params.items()})
+        )
     except InputError:
         raise
     except (ImportError, AttributeError, TypeError, ValueError) as error:
@@ -163,8 +165,8 @@ def build_argument(value: Any) -> Any:
 def _configured(estimator: Estimator, params: dict[str, Any]) -> Estimator:
     current = estimator.get_params()
     _refuse_unknown(type(estimator), params, [*current, *boosters.further_names(estimator)])
-    values = {name: _value(value, current.get(name)) for name, value in params.items()}
-    return _checked(estimator.set_params(**values))
+    values = {name: build_value(value, current.get(name)) for name, value in params.items()}
+    return check_values(estimator.set_params(**values))
 
 
 def _refuse_unknown(kind: type, params: dict[str, Any], accepted: list[str]) -> None:
@@ -175,7 +177,7 @@ def _refuse_unknown(kind: type, params: dict[str, Any], accepted: list[str]) -> 
             )
 
 
-def _checked(estimator: Estimator) -> Estimator:
+def check_values(estimator: Estimator) -> Estimator:
     """Have scikit-learn check the parameters now, as it would when fitting."""
     if hasattr(estimator, "_parameter_constraints"):
         try:
@@ -185,7 +187,7 @@ def _checked(estimator: Estimator) -> Estimator:
     return estimator
 
 
-def _value(value: Any, default: Any) -> Any:
+def build_value(value: Any, default: Any) -> Any:
     if isinstance(value, dict) and "class" in value:
         return instantiate(value["class"], value.get("params", {}))
     return tuple(value) if isinstance(value, list) and isinstance(default, tuple) else value

@@ -2,15 +2,13 @@
 
 from typing import Any
 
+from ablative.engine.variant import is_within as is_within
+
 TARGET_TRANSFORM = "target_transform"
 
 
 def join(path: str, name: str) -> str:
     return f"{path}__{name}" if path else name
-
-
-def is_within(path: str, ancestor: str) -> bool:
-    return path == ancestor or path.startswith(f"{ancestor}__")
 
 
 def is_estimator(value: Any) -> bool:

@@ -173,8 +173,13 @@ class Rewriter:
     def _replace(self, stage: Any, path: str, flow: Flow) -> Edited:
         self.removed.append(path)
         substitute, reader = self.substitutes[path], self._strictest_reader(path)
+        if flow.changed or flow.moved_by:  # it was written for H0's columns, as the stage was
+            substitute = clone(substitute)
+            self._edit_inside(substitute, path, flow)
         if reader is None or hasattr(stage, "fit_resample") or hasattr(substitute, "fit_resample"):
             return substitute, flow.unknown(path)
+        if flow.changed:
+            raise NotUnderstood
         self.stand_ins.add(path)
         setting = reader.label if reader.reading is Reading.BY_POSITION else ""
         return Replaced(stage, substitute, setting), flow.unknown()
