@@ -61,6 +61,9 @@ def make_plan(study: Study) -> Plan:
             "ablate.ladder: true orders the features and stages, so they must be dropped too."
         )
     settings = options.model_dump()
+    analyses = {entry.name: entry.load() for entry in ANALYSES if entry.is_on(settings)}
+    for analysis in analyses.values():
+        analysis.check(study)
     return Plan(
         parts=list(dict.fromkeys(parts)),
         clusters=clusters,
@@ -69,7 +72,7 @@ def make_plan(study: Study) -> Plan:
         keep=names.parts(options.keep, "simplify.keep"),
         needed=needed,
         not_needed=not_needed,
-        analyses={entry.name: entry.load() for entry in ANALYSES if entry.is_on(settings)},
+        analyses=analyses,
     )
 
 

@@ -40,8 +40,11 @@ def stops_the_run(study: Study, variant: Variant) -> bool:
     """Whether a failure to train the variant is a mistake to mend, and not a finding.
 
     A model may need a stage, or a value other than the default, and changes that work alone need
-    not work together. A value or a replacement that the user chose has to work.
+    not work together. A value or a replacement that the user chose has to work, and so
+    has every run of an experiment.
     """
+    if study.is_experiment:
+        return True
     if not variant.alters:
         return not variant.stages
     is_chosen = any(own.description != DEFAULT for own in variant.alterations)

@@ -58,11 +58,11 @@ def altering_parts(study: Study) -> list[Part]:
     ]
 
 
-def altered_in(study: Study, variant: Variant) -> list[str]:
-    """The names of the replacements and settings that are in force in the variant."""
+def altered_in(study: Study, variant: Variant) -> list[Part]:
+    """The replacements and settings that are in force in the variant."""
     own = set(variant.alterations)
     return [
-        part.name
+        part
         for part in altering_parts(study)
         if variant.includes(part.variant) and not own.isdisjoint(part.variant.alterations)
     ]
