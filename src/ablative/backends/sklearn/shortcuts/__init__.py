@@ -2,12 +2,14 @@
 
 from ablative.backends.sklearn.parts.tree import walk
 from ablative.backends.sklearn.shortcuts.ensembles import StackNode, VoteNode
+from ablative.backends.sklearn.shortcuts.forests import ForestNode
 from ablative.backends.sklearn.shortcuts.histogram_boosting import HistogramBoostingNode
 from ablative.backends.sklearn.shortcuts.lasso import SOLVER_SLACK, UNUSED_BY_LASSO, LassoNode
 from ablative.backends.sklearn.shortcuts.least_squares import LeastSquaresNode
 from ablative.backends.sklearn.shortcuts.light_gbm import LightGBMNode
 from ablative.backends.sklearn.shortcuts.node import FitData, Node
 from ablative.backends.sklearn.shortcuts.pipelines import PipelineNode, TargetTransformNode
+from ablative.backends.sklearn.shortcuts.xg_boost import XGBoostNode
 from ablative.common.arrays import Estimator
 
 NODES: list[type[Node]] = [
@@ -19,6 +21,8 @@ NODES: list[type[Node]] = [
     LassoNode,
     HistogramBoostingNode,
     LightGBMNode,
+    XGBoostNode,
+    ForestNode,
 ]
 # How far an iterative solver's refit may be from the shortcut, in SDs of the target.
 SLACK = {UNUSED_BY_LASSO: SOLVER_SLACK}

@@ -13,6 +13,7 @@ from ablative.backends.sklearn.outputs import output_of
 from ablative.backends.sklearn.parts.fitting import fit
 from ablative.backends.sklearn.parts.flow import NothingLeft
 from ablative.backends.sklearn.parts.reduce import reduce_inner
+from ablative.backends.sklearn.parts.stopping import Evaluation
 from ablative.common.arrays import (
     Array,
     Estimator,
@@ -87,6 +88,7 @@ class FitData:
     method: str  # predict, predict_proba, decision_function or outputs.ANSWER
     layout_known: bool = True  # False behind a transformer, where a plain refit masks
     cache: SplitCache = SplitCache()
+    evaluation: Evaluation | None = None  # for boosters to stop by
 
     def within(self, fold: int, train: Array, test: Array) -> "FitData":
         return replace(
@@ -157,8 +159,8 @@ class Node:
         return self._fit()
 
     def _fit(self) -> Estimator:
-        data = self.data
-        return fit(clone(self.estimator), data.train(), data.y, data.weights, data.groups)
+        data, model = self.data, clone(self.estimator)
+        return fit(model, data.train(), data.y, data.weights, data.groups, None, data.evaluation)
 
     @cached_property
     def baseline(self) -> Any:
@@ -198,7 +200,8 @@ class Node:
         known_input = train if data.layout_known else None
         reduction = reduce_inner(self.estimator, known_input, gone, variant.stages)
         reduced = reduction.estimator
-        fit(reduced, _own_copy(train, gone), data.y, data.weights, data.groups)
+        evaluation = data.evaluation and data.evaluation.without(gone)
+        fit(reduced, _own_copy(train, gone), data.y, data.weights, data.groups, None, evaluation)
         reduction.check_fitted()
         return output_of(reduced, data.method, _own_copy(data.test(), gone))
 

@@ -74,7 +74,11 @@ class PipelineNode(Node):
             steps.append(_Step(name, fitted, data, Lineage(fitted, data, train)))
             known = data.layout_known and isinstance(step, FrameStage)
             data = replace(
-                data, train=_shared(train, rest), test=_shared(test, rest), layout_known=known
+                data,
+                train=_shared(train, rest),
+                test=_shared(test, rest),
+                layout_known=known,
+                evaluation=data.evaluation and data.evaluation.after(fitted),
             )
         return steps, self.child(self.estimator.steps[-1][1], data)
 
@@ -147,9 +151,9 @@ class TargetTransformNode(Node):
     def _inner(self) -> Node:
         y = self.data.y
         transformed = np.asarray(self._transformer.transform(y.reshape(len(y), -1)))
-        return self.child(
-            self.estimator.regressor, replace(self.data, y=transformed.reshape(y.shape))
-        )
+        rows = self.data.evaluation and self.data.evaluation.with_target_by(self._transformer)
+        data = replace(self.data, y=transformed.reshape(y.shape), evaluation=rows)
+        return self.child(self.estimator.regressor, data)
 
     def _restored(self, output: Array) -> Array:
         restored = self._transformer.inverse_transform(output.reshape(len(output), -1).copy())
