@@ -1,5 +1,6 @@
 """The greedy search for the cheapest model within the tolerance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ablative.analyses.coded import coded_categories
@@ -63,6 +64,24 @@ class Costs:
         return sum(self.prices.get(own, 0.0) for own in saved) + self._pittance
 
 
+class Kept:
+    """Parts and columns that have to stay as H0 has them."""
+
+    def __init__(self, study: Study, parts: list[Part], columns: Iterable[int] = ()) -> None:
+        self.study, kept = study, [part.variant for part in parts]
+        inputs = map(study.backend.inputs_changed, kept)
+        self._columns = frozenset(columns).union(*(own.columns for own in inputs))
+        self._paths = {path for own in kept for path in own.stages}
+        self._paths |= {change.path for own in kept for change in own.alterations}
+
+    def is_spared_by(self, variant: Variant) -> bool:
+        if not self._columns.isdisjoint(self.study.backend.inputs_changed(variant).columns):
+            return False
+        if not self._paths:
+            return True
+        return not any(map(with_stages_gone(self.study, variant).touches, self._paths))
+
+
 class PartSearch:
     def __init__(self, engine: Engine, rows: Array, plan: Plan) -> None:
         self.engine, self.study, self.plan = engine, engine.study, plan
@@ -71,12 +90,7 @@ class PartSearch:
         self.tolerance = self.scorer.tolerance
         self.harm = HarmCheck(self.scorer, self.study, plan)
         self.costs, self.rarity = Costs(self.study, plan), Rarity(self.study.frame, rows)
-        kept = [part.variant for part in plan.keep]
-        self.kept_columns = frozenset(coded_categories(self.study, self.scorer)).union(
-            *(self.study.backend.inputs_changed(own).columns for own in kept)
-        )
-        self.kept_paths = {path for own in kept for path in own.stages}
-        self.kept_paths |= {change.path for own in kept for change in own.alterations}
+        self.kept = Kept(self.study, plan.keep, coded_categories(self.study, self.scorer))
         self.path = [Step([], H0, self.scorer.compare(self.scorer.baseline))]
 
     @property
@@ -106,7 +120,7 @@ class PartSearch:
             part: variant
             for part in parts
             if not (gone.includes(part.variant) or start.clash(part.variant))
-            and self._spares_kept(variant := start.plus(part.variant))
+            and self.kept.is_spared_by(variant := start.plus(part.variant))
         }
         self.engine.compute(Work(split, list(options.values())) for split in self.design.splits)
         outcomes = {part: c for part, variant in options.items() if (c := self._compare(variant))}
@@ -120,7 +134,7 @@ class PartSearch:
             if len(compatible(chosen)) < len(chosen):
                 return False
             variant = start.plus(*(part.variant for part in chosen))
-            outcome = self._compare(variant) if self._spares_kept(variant) else None
+            outcome = self._compare(variant) if self.kept.is_spared_by(variant) else None
             if outcome is None or not self._is_acceptable(outcome) or self._harms(variant):
                 return False
             new = [part.name for part in chosen if not self.removed.includes(part.variant)]
@@ -138,13 +152,6 @@ class PartSearch:
             return []
         room = 2 * self.tolerance - min(0.0, self.path[-1].outcome.delta)
         return [part for part, loss in losses.items() if loss <= room]
-
-    def _spares_kept(self, variant: Variant) -> bool:
-        if not self.kept_columns.isdisjoint(self.study.backend.inputs_changed(variant).columns):
-            return False
-        if not self.kept_paths:
-            return True
-        return not any(map(with_stages_gone(self.study, variant).touches, self.kept_paths))
 
     def _compare(self, variant: Variant) -> Comparison | None:
         predictions = predict(self.engine, self.design.splits, variant)
