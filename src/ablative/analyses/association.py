@@ -13,6 +13,7 @@ from ablative.data.plain import plain_column
 from ablative.data.sparse import SparseTable, centred_lengths, finite
 
 THRESHOLDS = (0.8, 0.9, 0.95, 0.99)  # a chain that grows too long is cut at the next one
+TWINS = len(THRESHOLDS) - 1  # the greatest strictness
 LARGEST_CLUSTER = 20
 SAMPLE_ROWS, SAMPLE_CELLS = 5_000, 400_000
 BLOCK = 1_000  # columns compared at a time
@@ -55,10 +56,10 @@ class Components:
         return clusters
 
 
-def associated_clusters(frame: pd.DataFrame | SparseTable) -> list[list[int]]:
-    """Sets of column positions."""
+def associated_clusters(frame: pd.DataFrame | SparseTable, strictness: int = 0) -> list[list[int]]:
+    """Sets of column positions. `strictness` is the position of the first threshold to use."""
     if isinstance(frame, SparseTable):
-        return _sparse_clusters(frame)
+        return _sparse_clusters(frame, strictness)
     sample = frame.take(
         even_sample(len(frame), max(1_000, min(SAMPLE_ROWS, SAMPLE_CELLS // frame.shape[1])))
     )
@@ -75,10 +76,10 @@ def associated_clusters(frame: pd.DataFrame | SparseTable) -> list[list[int]]:
         _category_links(levels, ranks, numeric),
     ):
         components.link(*links)
-    return sorted(components.clusters(np.arange(frame.shape[1])))
+    return sorted(components.clusters(np.arange(frame.shape[1]), strictness))
 
 
-def _sparse_clusters(table: SparseTable) -> list[list[int]]:
+def _sparse_clusters(table: SparseTable, strictness: int) -> list[list[int]]:
     """By correlation alone, among the fullest columns."""
     positions = table.fullest(BLOCK, FEWEST_FILLED)
     if len(positions) < 2:
@@ -89,7 +90,7 @@ def _sparse_clusters(table: SparseTable) -> list[list[int]]:
     products = matrix.T @ matrix - np.outer(sums, sums) / matrix.shape[0]
     components, among = Components(len(positions)), np.arange(len(positions))
     components.link(among[:, None], among[None, :], np.abs(products) / np.outer(lengths, lengths))
-    return sorted(positions[cluster].tolist() for cluster in components.clusters(among))
+    return sorted(positions[own].tolist() for own in components.clusters(among, strictness))
 
 
 def as_numbers(frame: pd.DataFrame) -> Array:

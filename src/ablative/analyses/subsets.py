@@ -17,6 +17,7 @@ class Stream(IntEnum):
     BOOTSTRAP = 3
     COMPRESSION = 4
     BESIDE_COMPRESSION = 5
+    SHARES = 6
 
 
 def random_for(study: Study, stream: int, *place: int) -> np.random.Generator:

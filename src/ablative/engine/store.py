@@ -24,8 +24,9 @@ from ablative.common.arrays import Array
 from ablative.engine.variant import Fit
 from ablative.stats.losses import Predicted
 
-FIT, SHARED_WORK = b"FIT1", b"PRT1"  # the kinds of record
+KINDS = FIT, SHARED_WORK, BLOCK = b"FIT1", b"PRT1", b"BLK1"  # of record
 HEADER = struct.Struct("<4s16sIQI")  # kind, key, bytes of notes, bytes of values, checksum
+COUNT_BYTES = 4  # at the end of a block's key
 OPEN_FILES = 32
 WORTH_KEEPING = 0.03  # seconds
 Value = TypeVar("Value")
@@ -37,6 +38,11 @@ NOT_IN_NOTES = (*ARRAYS, "training", "raw_failure", "raw_warnings")
 
 def record_key(description: bytes) -> bytes:
     return hashlib.sha256(description).digest()[:16]
+
+
+def block_key(description: bytes, fits: int) -> bytes:
+    """It says how many fits the block stands for, so that progress is known from the keys."""
+    return record_key(description)[:-COUNT_BYTES] + fits.to_bytes(COUNT_BYTES)
 
 
 def _arrays(forms: list[Any], values: memoryview) -> list[Any]:
@@ -85,7 +91,7 @@ class Store:
                     file.seek(offset)
                     kind, key, notes, values, _ = HEADER.unpack(file.read(HEADER.size))
                     length = HEADER.size + notes + values
-                    if kind not in {FIT, SHARED_WORK} or offset + length > size:
+                    if kind not in KINDS or offset + length > size:
                         break
                     self._note(kind, key, path.name, offset, length)
                     offset += length
@@ -113,6 +119,14 @@ class Store:
         predictions, labels, margins, *training = _arrays(notes.pop("arrays"), values)
         on_training = Predicted(*training) if training else None
         return Fit(predictions, labels=labels, margins=margins, training=on_training, **notes)
+
+    def put_block(self, key: bytes, outcome: object) -> None:
+        """What is left of many fits whose predictions are not kept."""
+        self._append(BLOCK, key, {}, pickle.dumps(outcome))
+
+    def block(self, key: bytes) -> object | None:
+        record = self._record(key)
+        return record and pickle.loads(record[1])
 
     def remembered(self, key: bytes, compute: Callable[[], Value]) -> Value:
         """Part of a fit that later jobs need too. It is kept only if it was slow to make."""
@@ -150,6 +164,8 @@ class Store:
     def _note(self, kind: bytes, key: bytes, name: str, offset: int, length: int) -> None:
         if kind == FIT and key not in self:
             self.fit_count += 1
+        elif kind == BLOCK and key not in self:
+            self.fit_count += int.from_bytes(key[-COUNT_BYTES:])
         self._places.setdefault(key, []).append((name, offset, length))
         self._scanned[name] = offset + length
 
@@ -168,3 +184,28 @@ class Store:
     def _close_readers(self) -> None:
         while self._readers:
             self._readers.popitem()[1].close()
+
+
+class Scratch(Store):
+    """A store as one process sees it, whose new fits stay in memory until they are cleared."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._fits, self.folder = store, dict[bytes, Fit](), store.folder
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._fits or key in self._store
+
+    def __del__(self) -> None:
+        """It has no files of its own to close."""
+
+    def clear(self) -> None:
+        self._fits.clear()
+
+    def put(self, key: bytes, fit: Fit) -> None:
+        self._fits[key] = fit
+
+    def get(self, key: bytes) -> Fit | None:
+        return self._fits.get(key) or self._store.get(key)
+
+    def remembered(self, key: bytes, compute: Callable[[], Value]) -> Value:
+        return self._store.remembered(key, compute)

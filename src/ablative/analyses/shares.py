@@ -1,0 +1,146 @@
+"""Dividing the model's success among its parts, so that it adds up."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from ablative.analyses import share_pages
+from ablative.analyses.contributions import Contributions
+from ablative.analyses.games import Game, feature_players, games_of, stage_players
+from ablative.analyses.payoffs import Ledger, blocks_of
+from ablative.analyses.plan import Plan, works_for
+from ablative.analyses.protocol import Analysis
+from ablative.analyses.scoreboard import Scoreboard, predict
+from ablative.analyses.share_records import Played, Player, Share
+from ablative.analyses.workload import Pace, Workload
+from ablative.common.errors import InputError
+from ablative.engine.engine import Engine
+from ablative.engine.study import Study
+from ablative.records.report import Report
+from ablative.records.scores import Kind
+from ablative.report.blocks import Answer, Section
+from ablative.report.wording import counted
+from ablative.results.predictions import Predictions
+from ablative.results.tables import with_limits
+from ablative.stats.contrasts import ContrastScorer
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TIMED_SUBSETS = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shares(Analysis):
+    COLUMNS = ("kind", "part", *with_limits("contribution"), "share")
+
+    games: list[Played]
+    steps: list[Share]  # of each game in turn
+
+    @classmethod
+    def check(cls, study: Study) -> None:
+        feature_players(study)
+
+    @classmethod
+    def forecast(cls, study: Study, plan: Plan) -> list[str]:
+        lines = []
+        for game in games_of(study, stage_players(plan)):
+            count, splits = len(game.subsets), len(study.design.splits)
+            noun, most = ("player", "") if game.of_features else ("stage", "up to ")
+            lines.append(
+                f"Shares of {most}{counted(len(game.players), noun)}:"
+                f" {'sampled' if game.orders else 'exact'}, from {count:,} subsets in"
+                f" {counted(count * splits, 'fit')}."
+            )
+        return lines
+
+    @classmethod
+    def workload(cls, engine: Engine, plan: Plan, pace: Pace) -> Workload:
+        study, fits, seconds, blocks = engine.study, 0, 0.0, 0
+        for game in games_of(study, stage_players(plan)):
+            own = len(game.subsets) * len(study.design.splits)
+            each = _seconds_each(engine, game, pace) if game.of_features else pace.refit
+            fits, seconds = fits + own, seconds + own * each
+            blocks = max(blocks, len(blocks_of(study, game)))
+        return Workload(fits, seconds, most_batches=blocks)
+
+    @classmethod
+    def fit_batch(cls, engine: Engine, plan: Plan, batch: int, count: int) -> None:
+        scorer = _scorer(Scoreboard(engine, comparisons=1))
+        for game in _games(engine, plan):
+            ledger = Ledger(engine, scorer, game)
+            ledger.fill(engine, ledger.blocks[batch::count])
+
+    @classmethod
+    def run(cls, table: Contributions, plan: Plan) -> Self:
+        engine, scorer = table.board.engine, _scorer(table.board)
+        deltas = {key: row.delta for key, row in table.rows.items() if row.trained}
+        games = [_played(engine, scorer, g).anchored(scorer, deltas) for g in _games(engine, plan)]
+        if not games:
+            raise InputError("ablate.shares: there are no features, stages or settings to share.")
+        return cls(games=games, steps=[row for game in games for row in game.shares(scorer)])
+
+    def recomputed(self, stored: Predictions) -> Self:
+        scorer, keys = stored.scorer, {(p.kind, p.part) for g in self.games for p in g.players}
+        deltas = {k: scorer.compare(stored.of(*k)).delta for k in stored.positions if k in keys}
+        games = [game.anchored(scorer, deltas) for game in self.games]
+        return replace(self, games=games, steps=[r for game in games for r in game.shares(scorer)])
+
+    def section(self, report: Report) -> Section:
+        return share_pages.section(report, self.games[0], self.steps)
+
+    def more_sections(self, report: Report) -> list[Section]:
+        return [share_pages.section(report, game, self.steps) for game in self.games[1:]]
+
+    def plot(self, report: Report) -> "Figure":
+        return share_pages.beside_deltas(report, self.games[0], self.steps)
+
+    def more_plots(self, report: Report) -> dict[str, Callable[[], "Figure"]]:
+        return {"build_up": partial(share_pages.build_up, report, self.games[0], self.steps)}
+
+    def answers(self, report: Report) -> list[Answer]:
+        return share_pages.answers(self.games[0], self.steps)
+
+
+def _scorer(board: Scoreboard) -> ContrastScorer:
+    return ContrastScorer(board.scorer.scoring, board.scorer.own_baseline)
+
+
+def _games(engine: Engine, plan: Plan) -> list[Game]:
+    """A stage that the model cannot run without is no player, and is in every subset."""
+    study, stages = engine.study, stage_players(plan)
+    engine.compute(works_for(study, [part.variant for part in stages]))
+    return games_of(study, [p for p in stages if predict(engine, study.design.splits, p.variant)])
+
+
+def _played(engine: Engine, scorer: ContrastScorer, game: Game) -> Played:
+    payoffs, players = Ledger(engine, scorer, game).total(engine), []
+    for part, influence in zip(game.players, payoffs.influence, strict=True):
+        margins = scorer.margins(influence)
+        players.append(Player(kind=Kind(part.kind), part=part.name, **margins._asdict()))
+    total = scorer.margins(payoffs.influence.sum(axis=0))
+    return Played(
+        of_features=game.of_features,
+        players=players,
+        orders=game.orders,
+        twins=game.twins,
+        losses=payoffs.losses.tolist(),
+        untrained=payoffs.untrained,
+        total_margin=total.half_width + total.luck_of_training,
+    )
+
+
+def _seconds_each(engine: Engine, game: Game, pace: Pace) -> float:
+    """For one subset of the features on one split."""
+    middle = len(game.subsets) // 2
+    members = game.subsets.members(
+        slice(middle, min(middle + TIMED_SUBSETS, len(game.subsets) - 1))
+    )
+    start = time.perf_counter()
+    if len(members) and engine.train_many(
+        engine.study.design.splits[0], game.columns_gone(members)
+    ):
+        return min(pace.drop, (time.perf_counter() - start) / len(members))
+    return pace.drop
