@@ -1,7 +1,7 @@
 """Intervals for weighted sums of many models' errors on the same rows.
 
 A sum's influence is the same sum of the models' influences. Each model's is first *pooled*: added
-up within a few units of rows, and followed by each split's mean. So it is small, whatever the table.
+up within a few units of rows, and followed by each split's mean. So it is always small.
 """
 
 import math
