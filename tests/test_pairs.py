@@ -1,8 +1,5 @@
 """Substitutes and complements."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +11,7 @@ from sklearn.pipeline import Pipeline
 import ablative
 from ablative.common.errors import InputError
 from tests.support import analyse_config, linear_table, loop_rms, write_study
+from tests.test_real_tables import FOLDER, needs_tables
 
 CV = KFold(3, shuffle=True, random_state=0)
 
@@ -76,9 +74,9 @@ def test_bad_pairs_are_named(given, message):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif("ABLATIVE_REAL_DATA" not in os.environ, reason="needs the real tables")
+@needs_tables
 def test_credit_limit_and_rating_are_near_equal_substitutes(tmp_path):
-    data = str(Path(os.environ["ABLATIVE_REAL_DATA"]) / "Credit.csv")
+    data = str(FOLDER / "Credit.csv")
     keys = {"target": "Balance", "model": "ridge", "ablate": {"shares": True, "pairs": True}}
     report = analyse_config(write_study(tmp_path, data=data, **keys))
     shares = {row["part"]: row["share"] for row in report["shares"]["steps"]}

@@ -33,16 +33,23 @@ def section(report: Report, game: Played, steps: Sequence[Share]) -> Section:
         ]
         for row in rows
     ]
-    start = "predicting the mean" if game.of_features else "the model with none of them"
     before, after = (number(_shown(report, game.losses[end])) for end in (0, -1))
     reading = (
         "What each part brings, against what is lost without it. A part brings its mean gain over"
         " the orders in which the parts could be added, and these gains add up to the whole way"
-        f" from {start} ({metric_name(report.metric)} {before}) to the full model ({after})."
+        f" from {_start(game)} ({metric_name(report.metric)} {before}) to the full model ({after})."
     )
     paragraphs = [reading, *_remarks(game, rows), _method(game)]
     table = Table(["Part", "Share", "What it brings", "Lost without it"], cells)
     return Section("Shares" if game.of_features else "Shares of the stages", paragraphs, table)
+
+
+def build_up_section(game: Played) -> Section:
+    text = (
+        f"From {_start(game)} to the full model, each part moves the score by what it brings. The"
+        " figures on the way are running totals, and not the scores of models."
+    )
+    return Section("How the shares add up", [text])
 
 
 def answers(game: Played, steps: Sequence[Share]) -> list[Answer]:
@@ -79,8 +86,7 @@ def build_up(report: Report, game: Played, steps: Sequence[Share]) -> "Figure":
         names[MOST_STEPS:] = [f"+ {len(rows) - MOST_STEPS:,} others"]
         gains[MOST_STEPS:] = [sum(gains[MOST_STEPS:])]
     scores = [_shown(report, loss) for loss in game.losses[0] - np.cumsum([0, *gains])]
-    start = "predicting the mean" if game.of_features else "none of them"
-    figure, plot = axes.labelled_rows([start, *names, "the full model"], right=0.9)
+    figure, plot = axes.labelled_rows([_start(game), *names, "the full model"], right=0.9)
     colours = [axes.BLUE if gain >= 0 else axes.ORANGE for gain in gains]
     plot.barh(range(1, len(scores)), np.diff(scores), 0.7, left=scores[:-1], color=colours)
     plot.vlines(scores, range(len(scores)), range(1, len(scores) + 1), axes.INK, linewidth=0.6)
@@ -90,13 +96,17 @@ def build_up(report: Report, game: Played, steps: Sequence[Share]) -> "Figure":
         plot.text(1.02, place, number(score), transform=beside, va="center", c=axes.INK)
     plot.use_sticky_edges = False
     plot.set_xlabel(f"test {metric_name(report.metric)}")
-    axes.title(figure, "Each part moves the score by what it brings. The steps are not models.")
+    axes.title(figure, "Each part moves the score by what it brings.")
     return figure
 
 
 def _rows_of(game: Played, steps: Sequence[Share]) -> list[Share]:
     players = {(player.kind, player.part) for player in game.players}
     return [row for row in steps if (row.kind, row.part) in players]
+
+
+def _start(game: Played) -> str:
+    return "predicting the mean" if game.of_features else "the model with none of them"
 
 
 def _shown(report: Report, loss: float) -> float:

@@ -91,8 +91,11 @@ class Shares(Analysis):
     def section(self, report: Report) -> Section:
         return share_pages.section(report, self.games[0], self.steps)
 
-    def more_sections(self, report: Report) -> list[Section]:
-        return [share_pages.section(report, game, self.steps) for game in self.games[1:]]
+    def more_sections(self, report: Report) -> dict[str, Section]:
+        sections = {"build_up": share_pages.build_up_section(self.games[0])}
+        for game in self.games[1:]:
+            sections["stage_shares"] = share_pages.section(report, game, self.steps)
+        return sections
 
     def plot(self, report: Report) -> "Figure":
         return share_pages.beside_deltas(report, self.games[0], self.steps)
