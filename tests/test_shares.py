@@ -164,8 +164,8 @@ def test_a_subset_without_a_model_counts_as_the_mean_and_is_reported():
 
     class NeedsTwoFeatures(Ridge):
         def fit(self, given, target):
-            is_real = np.isin(given, X).all(axis=0) & (np.ptp(np.asarray(given), axis=0) > 0)
-            if is_real.sum() < 2:
+            # A blank or a shuffled column in the place of a feature does not fool it.
+            if (np.cov(np.asarray(given).T, target)[-1, :-1] > 1).sum() < 2:
                 raise ValueError("too few")
             return super().fit(given, target)
 
