@@ -26,6 +26,8 @@ from ablative.stats.contrasts import ContrastScorer, Pooled
 
 MOST_BLOCKS = 64
 SMALLEST_BLOCK, SMALLEST_CHEAP_BLOCK = 4, 256  # subsets
+WORTH_A_WORKER = 3  # blocks; the two at the ends cost next to nothing
+BLOCKS_FOR_A_CHECK = 5  # of those that are trained at once, against a refit
 CELLS_AT_A_TIME, FEWEST_AT_A_TIME = 1 << 22, 4  # of predictions; subsets
 
 
@@ -61,7 +63,8 @@ class Ledger:
         """Train those that the store lacks."""
         missing = [block for block in blocks if engine.store.block(self._key(block)) is None]
         engine.expect(sum(map(self._fits, missing)))
-        turns = [missing[n :: engine.workers] for n in range(min(engine.workers, len(missing)))]
+        count = min(engine.workers, math.ceil(len(missing) / WORTH_A_WORKER))
+        turns = [missing[n::count] for n in range(count)]
         engine.map(partial(Ledger._train, self), turns)
 
     def total(self, engine: Engine) -> Payoffs:
@@ -113,16 +116,18 @@ class _BlockTrainer:
         self._scratch = Scratch(engine.store)
         self._engine = engine.for_search(len(splits)).with_store(self._scratch)
         self._scorer, self._game = scorer, game
-        self._checks = self._untrained = 0
+        self._random = np.random.default_rng(engine.study.options.seed)
+        self._untrained, self._blocks_to_a_check = 0, 0
 
     def payoffs(self, block: slice) -> Payoffs:
         subsets, losses, influence = self._game.subsets, [], np.zeros(())
         self._untrained, step = 0, CELLS_AT_A_TIME // self._scorer.actual.size
         starts = range(block.start, block.stop, max(FEWEST_AT_A_TIME, step))
+        self._blocks_to_a_check -= 1
         for start, stop in pairwise([*starts, block.stop]):
             members = subsets.members(slice(start, stop))
             try:
-                pooled = self._at_once(members, is_checked=start == block.start)
+                pooled = self._at_once(members)
             except Declined:
                 pooled = self._one_by_one(members)
             self._scratch.clear()
@@ -130,10 +135,10 @@ class _BlockTrainer:
             influence = influence + subsets.weights(slice(start, stop)) @ pooled.influence
         return Payoffs(np.concatenate(losses), influence, self._untrained)
 
-    def _at_once(self, members: Array, *, is_checked: bool) -> Pooled:
+    def _at_once(self, members: Array) -> Pooled:
         if not self._game.of_features or members.all() or not members.any():
             raise Declined
-        scorer, by_split = self._scorer, self._predictions(members, is_checked)
+        scorer, by_split = self._scorer, self._predictions(members)
         if scorer.metric.key == "rms":
             pooled = scorer.pooled_rms(by_split)
             if not np.isfinite(pooled.errors).all():
@@ -142,16 +147,17 @@ class _BlockTrainer:
         each = np.concatenate(list(by_split)).transpose(2, 0, 1).copy()
         return self._joined([scorer.pooled(scorer.truth.predicted(values)) for values in each])
 
-    def _predictions(self, members: Array, is_checked: bool) -> Iterator[Array]:
-        gone, checked = self._game.columns_gone(members), self._checks % len(self._splits)
+    def _predictions(self, members: Array) -> Iterator[Array]:
+        gone = self._game.columns_gone(members)
+        checked, chosen = (self._random.integers(len(own)) for own in (self._splits, members))
         for number, split in enumerate(self._splits):
             many = self._engine.train_many(split, gone)
             if many is None or many.predictions is None:
                 raise Declined
-            if is_checked and number == checked:
-                middle, self._checks = len(members) // 2, self._checks + 1
-                one = replace(many, predictions=many.predictions[:, :, middle])
-                self._hold_against_refit(split, members[middle], one)
+            if self._blocks_to_a_check <= 0 and number == checked:
+                one = replace(many, predictions=many.predictions[:, :, chosen])
+                self._hold_against_refit(split, members[chosen], one)
+                self._blocks_to_a_check = BLOCKS_FOR_A_CHECK
             yield many.predictions
 
     def _hold_against_refit(self, split: Split, members: Array, fit: Fit) -> None:
