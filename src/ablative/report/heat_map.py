@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_SEGMENTS, MOST_PARTS, LONGEST_NAME = 40, 24, 22
 DARKEST = 30  # tolerances
-ROOM_BELOW, ROOM_ABOVE, ROOM_RIGHT = 1.2, 0.5, 1.2  # inches
+ROOM_BELOW, ROOM_ABOVE, ROOM_RIGHT = 1.45, 0.5, 1.2  # inches
 Key = tuple[str, str]  # a variant's kind and part
 
 

@@ -20,6 +20,7 @@ from ablative.stats.metrics.functions import Function
 from ablative.stats.metrics.row_losses import RMS, MeanLoss
 
 LARGE_ROW = 3  # a row's loss weighted by itself, in mean losses, for normal errors
+QUIETEST = 0.25  # of the study's sway: the least that a segment with small errors is given
 
 
 class SegmentScorer(Scorer):
@@ -75,7 +76,7 @@ class SegmentScorer(Scorer):
             return False
         quantile = t_quantile(self.independent_units - 1, tail)
         by_rows = quantile * math.sqrt(found.spread.row_variance)
-        unseen = _unseen(sway, quantile) / found.spread.effective_rows
+        unseen = sway * _unseen(quantile) / found.spread.effective_rows
         return min(found.low, found.delta - max(by_rows, unseen)) > self.tolerance
 
     @cached_property
@@ -88,8 +89,9 @@ class SegmentScorer(Scorer):
         return float(max(error, self.whole.mean_error) / shares[shares > 0].min())
 
 
-def _unseen(sway: float, quantile: float) -> float:
-    return sway * quantile**2 / 2
+def _unseen(quantile: float) -> float:
+    """About how many unusual rows a segment can lack by luck."""
+    return quantile**2 / 2
 
 
 def grouped(codes: Array, count: int) -> list[Array]:
@@ -129,6 +131,7 @@ class RowSets:
     rows: Array
     bounds: Array
     tail: float
+    sways: Array
     limits: Array  # a set whose summed loss is no higher cannot be harmed
 
 
@@ -157,9 +160,12 @@ class LossTest:
         sizes = np.array([len(own) for own in rows])
         joined, bounds = np.concatenate(rows), np.cumsum([0, *sizes])
         weights, h0 = (np.add.reduceat(v[joined], bounds[:-1]) for v in (self._weights, self._h0))
-        least = self.scorer.tolerance + _unseen(self._sway, ndtri(tail)) / sizes
-        limits = weights * ((h0 / weights) ** self._exponent + least) ** (1 / self._exponent)
-        return RowSets(labels, joined, bounds, tail, limits)
+        scorer, errors = self.scorer, (h0 / weights) ** self._exponent
+        # A class that turns up is as large a surprise in a quiet segment as anywhere.
+        quietest = 1.0 if scorer.truth.classes else QUIETEST
+        sways = self._sway * np.clip(errors / max(scorer.baseline_error, scorer.eps), quietest, 1)
+        least = errors + scorer.tolerance + sways * _unseen(ndtri(tail)) / sizes
+        return RowSets(labels, joined, bounds, tail, sways, weights * least ** (1 / self._exponent))
 
     def losses(self, predicted: Predicted) -> Losses:
         scorer, scored = self.scorer, self.scorer.as_scored(predicted)
@@ -175,6 +181,6 @@ class LossTest:
             rows = sets.rows[sets.bounds[n] : sets.bounds[n + 1]]
             positions = np.flatnonzero(np.isin(self.scorer.rows, rows, kind="table"))
             segment = SegmentScorer(self.scorer, positions)
-            if segment.is_harmed(losses.scored, sets.tail, self._sway):
+            if segment.is_harmed(losses.scored, sets.tail, sets.sways[n]):
                 found.append(sets.labels[n])
         return found
