@@ -116,6 +116,21 @@ def gate(config: ConfigFile = DEFAULT_CONFIG, cores: Cores = None, profile: Prof
     hold_to_rules(config, cores, profile)
 
 
+@app.command()
+def compare(
+    old: Annotated[Path, typer.Argument(help="The earlier results folder.")],
+    new: Annotated[Path, typer.Argument(help="The later one.")],
+    output: Annotated[Path | None, typer.Option(help="Also write this HTML page.")] = None,
+    fail_on_change: Annotated[
+        bool, typer.Option("--fail-on-change", help="Exit with 1 if a part changed.")
+    ] = False,
+) -> None:
+    """Say what changed between two audits, and which verdicts only flipped by chance."""
+    from ablative.cli.compare import compare_folders
+
+    compare_folders(old, new, output, fail_on_change=fail_on_change)
+
+
 def main() -> None:
     from ablative.report.terminal import say
 
