@@ -15,7 +15,7 @@ from ablative.engine.names import Part
 from ablative.engine.study import Study
 from ablative.engine.variant import Variant
 from ablative.records.report import Finding, finding
-from ablative.records.scores import DISPENSABLE, Contribution, Kind, Verdict
+from ablative.records.scores import DISPENSABLE, STAGE_KINDS, Contribution, Kind, Verdict
 from ablative.stats.interval import Scorer
 from ablative.stats.losses import Predicted
 from ablative.stats.segments import (
@@ -131,8 +131,8 @@ def mark_harmed(table: Contributions, check: HarmCheck, kind: Kind | None = None
 
 
 def harmed_parts(table: Contributions, plan: Plan) -> list[Part]:
-    """The features and stages that a simpler model must keep."""
-    kinds = {Kind.FEATURE, Kind.STAGE, Kind.MEMBER}
+    """The single parts that a simpler model must keep."""
+    kinds = {Kind.FEATURE, *STAGE_KINDS}
     return [part for part in plan.parts if part.kind in kinds and table.row(part).harms]
 
 

@@ -24,6 +24,7 @@ from ablative.engine.variant import Stage
 from ablative.studies.assemble import assemble, make_substitute, source_labels, task_of
 from ablative.studies.audit_columns import with_audit_columns
 from ablative.studies.own_metrics import load_metrics
+from ablative.studies.setting_parts import settings_from_config
 from ablative.studies.study_key import content_key
 
 
@@ -75,6 +76,7 @@ def study_from_config(
         substitutes[name] = make_substitute(
             study, name, "" if whole else swap.stage, new, swap.model_dump_json()
         )
+    study = replace(study, settings=settings_from_config(study, config, targets))
     segments, protected = (
         _named_columns(dataset, names, key)
         for key, names in (("segments", config.segments), ("protected", config.protected))
