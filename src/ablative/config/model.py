@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from ablative.common.errors import suggestion
 from ablative.config.section import Names, Section
+from ablative.config.values import Value
 
 PRESETS = (
     *("linear", "ridge", "lasso", "sgd", "neighbors", "svm", "mlp", "forest", "boosting"),
@@ -28,7 +29,7 @@ class EstimatorSpec(Section):
     preset: str | None = Field(None, description=f"{', '.join(PRESETS[:-1])} or {PRESETS[-1]}.")
     class_path: str | None = Field(default=None, alias="class")
     """The import path of a scikit-learn class."""
-    params: dict[str, Any] = {}
+    params: dict[str, Value] = {}
     """Its parameters, or the preset's. A value may itself be `{class, params}`."""
     vote: dict[str, "EstimatorSpec"] | None = None
     """Members by name, whose predictions are averaged."""
@@ -102,7 +103,7 @@ class StageSpec(Section):
     """One column less its training mean given another."""
     class_path: str | None = Field(default=None, alias="class")
     """The import path of a transformer. It runs after `prepare`, so it sees numbers only."""
-    params: dict[str, Any] = {}
+    params: dict[str, Value] = {}
     """That transformer's parameters."""
 
     @model_validator(mode="after")

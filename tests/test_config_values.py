@@ -1,0 +1,15 @@
+"""Values that YAML holds and JSON does not."""
+
+import json
+import math
+
+from ablative.config.schema import Config
+
+
+def test_parameters_come_through_the_copy_that_a_run_works_from():
+    params = {"C": math.inf, "class_weight": {0: 1, 1: 5}, "inner": {"limits": [-math.inf, "inf"]}}
+    config = Config.model_validate(
+        {"data": "t.csv", "target": "y", "model": {"preset": "ridge", "params": params}}
+    )
+    copy = Config.model_validate(json.loads(json.dumps(config.as_json(), allow_nan=False)))
+    assert copy.model.estimator.params == params
