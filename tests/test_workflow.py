@@ -226,7 +226,7 @@ def test_results_follow_all_of_ablatives_source_and_fits_only_its_training_code(
             with Path(tmp_path, "ablative", name).open("a") as file:
                 file.write("\n")
         show = (
-            "from ablative.studies.study_key import _training_code as fits\n"
+            "from ablative.studies.study_key import training_code as fits\n"
             "from ablative.runtime.provenance import software_digest as results\n"
             "print(results(), fits())"
         )

@@ -8,6 +8,7 @@ from ablative.records.report import Baseline, Recalibration
 from ablative.stats.familiar import familiar_scores
 from ablative.stats.interval import Scorer
 from ablative.stats.metrics.row_losses import RMS
+from ablative.stats.seeds import SeedScorer
 
 
 def baseline_of(board: Scoreboard) -> Baseline:
@@ -20,6 +21,10 @@ def baseline_of(board: Scoreboard) -> Baseline:
 
 def scored_baseline(scorer: Scorer, train_rms: float, train_error: float) -> Baseline:
     low, high = scorer.error_interval(scorer.own_baseline)
+    if isinstance(scorer, SeedScorer):
+        low, high = (end if math.isfinite(end) else math.nan for end in (low, high))
+        error, sd = scorer.metric.shown(scorer.baseline_error), scorer.baseline_sd
+        return Baseline(error=error, sd=sd, low=low, high=high, scores={})
     return Baseline(
         rms=RMS.error(scorer.cases, scorer.baseline),
         mean_only_rms=RMS.error(scorer.cases, scorer.scoring.mean_model()),
@@ -27,6 +32,7 @@ def scored_baseline(scorer: Scorer, train_rms: float, train_error: float) -> Bas
         error=scorer.metric.shown(scorer.baseline_error),
         mean_only_error=scorer.metric.shown(scorer.mean_error),
         train_error=train_error,
+        sd=scorer.baseline_sd,
         low=low,
         high=high,
         mean_only_delta_low=scorer.compare(scorer.mean_model).low,

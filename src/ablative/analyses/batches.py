@@ -1,15 +1,24 @@
 """The families of fits that the workflow fans out: features, stages, and each analysis."""
 
-from ablative.analyses.plan import Plan, works_for
+from ablative.analyses.experiments import each_value
+from ablative.analyses.plan import Plan, first_refits, works_for
 from ablative.analyses.workload import Pace, Workload, share_of, workload_of
 from ablative.engine.engine import Engine, Work
 from ablative.engine.resources import has_cheap_drops
+from ablative.engine.study import Study
 from ablative.engine.timing import timed_fit
+from ablative.engine.variant import H0
 from ablative.records.scores import STAGE_KINDS
 
 FEATURES, STAGES = "features", "stages"
 PROBES = 3  # feature drops that are timed
 REFIT_OVERHEAD, DROP_OVERHEAD = 0.002, 0.0001  # seconds
+
+
+def baseline_works(study: Study, plan: Plan) -> list[Work]:
+    """What is fitted before the work is divided. An experiment's seeds may take hours each."""
+    works = works_for(study, [H0])
+    return works[:1] if study.is_experiment else [*first_refits(study, plan), *works]
 
 
 def workloads(engine: Engine, plan: Plan) -> dict[str, Workload]:
@@ -26,7 +35,8 @@ def workloads(engine: Engine, plan: Plan) -> dict[str, Workload]:
 
 def run_batch(engine: Engine, plan: Plan, family: str, batch: int, count: int) -> None:
     if family in plan.analyses:
-        plan.analyses[family].fit_batch(engine, plan, batch, count)
+        for _, own in each_value(engine):
+            plan.analyses[family].fit_batch(own, plan, batch, count)
     else:
         engine.compute(share_of(_drops(engine, plan, family), batch, count))
 
@@ -37,6 +47,9 @@ def refit_seconds(engine: Engine) -> float:
 
 
 def _drops(engine: Engine, plan: Plan, family: str) -> list[Work]:
+    if engine.study.is_experiment:  # the baseline's job runs H0 with only one seed
+        variants = [H0, *(part.variant for part in plan.parts)]
+        return works_for(engine.study, variants if family == STAGES else [])
     parts = (part for part in plan.parts if (part.kind in STAGE_KINDS) == (family == STAGES))
     return works_for(engine.study, [part.variant for part in parts])
 

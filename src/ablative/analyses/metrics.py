@@ -10,11 +10,14 @@ from ablative.results.predictions import Predictions
 from ablative.stats.interval import Scorer, Scoring
 from ablative.stats.losses import Predicted
 from ablative.stats.metrics.base import Metric
+from ablative.stats.seeds import Reported, SeedScorer
 from ablative.stats.verdict import score
 
 
 def checked_scorer(scoring: Scoring, baseline: Predicted) -> Scorer:
     """Raises InputError if H0 has no score from which a tolerance can be taken."""
+    if isinstance(scoring.metric, Reported):
+        return SeedScorer(scoring, baseline)
     if objection := scoring.metric.objection(baseline):
         raise InputError(f"metric: H0 cannot be scored, since {objection}.")
     scorer = Scorer(scoring, baseline)

@@ -105,6 +105,7 @@ def scorer_for(engine: Engine, design: Design, tail: float = TAIL) -> Scorer:
 class Scoreboard:
     def __init__(self, engine: Engine, comparisons: int) -> None:
         self.engine, self.study, self.splits = engine, engine.study, engine.study.design.splits
+        comparisons *= self.study.combinations
         tail = TAIL / max(1, comparisons) if self.study.options.familywise else TAIL
         self.scorer = scorer_for(engine, self.study.design, tail)
         self.series: list[Series] = []
@@ -128,6 +129,8 @@ class Scoreboard:
         predicted = self.predicted(fits)
         if required := unscorable(self.scorer.metric, predicted, series.kind, series.part):
             return required, fits
+        if self._is_h0(series):
+            series = replace(series, usage=replace(series.usage, is_h0=True))
         self.series.append(series)
         self._has_margins |= predicted.margins is not None
         for message in sorted({message for fit in fits for message in fit.warnings}):
@@ -136,6 +139,12 @@ class Scoreboard:
             if parts[:1] != ["H0"] and series.part not in parts:
                 parts.append(series.part)
         return score(self.scorer, predicted, series.usage), fits
+
+    def _is_h0(self, series: Series) -> bool:
+        return not series.usage.differs_from_h0 and all(
+            not variant and np.array_equal(split.train, own.train)
+            for (split, variant), own in zip(series.runs, self.splits, strict=True)
+        )
 
     def on_training_rows(self, runs: Runs) -> tuple[Scoring, Predicted] | None:
         """H0's predictions for the rows that it learnt from, as though those were test rows."""

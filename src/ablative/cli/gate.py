@@ -22,13 +22,14 @@ def hold_to_rules(config: Path, cores: int | None, profile: str | None) -> None:
     if not run.is_current():  # new rules may need a variant or two
         bring_up_to_date(run, config, cores, profile, [])
     report = read_report(run.results.path)
-    for rule in report.gate:
+    rules = [(study, rule) for study in report.studies for rule in study.gate]
+    for study, rule in rules:
+        where = f" with {study.experiment.label}" if study.experiment and study.across else ""
         outcome = "pass" if rule.passed else "FAIL"
-        say(f"{outcome}  {rule.rule} {listing(rule.parts, 50)}: {rule.verdict} ({rule.why})")
-    # With a leak, or a model that has learnt nothing, every other part looks dispensable.
-    voiding = [f for f in report.findings if f.voids and run.config.require.not_needed]
+        say(f"{outcome}  {rule.rule} {listing(rule.parts, 50)}{where}: {rule.verdict} ({rule.why})")
+    voiding = report.voiding if report.gate_voided else []
     for finding in voiding:
         say(f"FAIL  {finding.code}: {finding.message}")
-    if failed := sum(not rule.passed for rule in report.gate) + len(voiding):
-        raise RunError(f"The gate failed on {failed} of {len(report.gate) + len(voiding)} checks.")
+    if failed := sum(not rule.passed for _, rule in rules) + len(voiding):
+        raise RunError(f"The gate failed on {failed} of {len(rules) + len(voiding)} checks.")
     say("The gate passed.")

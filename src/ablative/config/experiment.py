@@ -1,5 +1,6 @@
 """The keys that describe an experiment: the user's own training code, in place of a table."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -17,11 +18,11 @@ Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
 
 
 def _arguments(given: Any) -> Any:
-    if isinstance(given, str):
+    if not isinstance(given, list | tuple):
         raise ValueError("it runs without a shell, so write a list: [python, train.py, ...].")
-    if isinstance(given, list) and any(isinstance(argument, dict) for argument in given):
+    if any(isinstance(argument, dict) for argument in given):
         raise ValueError('put each placeholder in quotes, as in "{seed}".')
-    return given
+    return [str(one) if isinstance(one, Path) else one for one in given]
 
 
 class ExperimentSpec(Section):
@@ -82,6 +83,10 @@ class ExperimentSpec(Section):
     def placeholders(self) -> set[str]:
         found = (PLACEHOLDER.findall(argument) for argument in self.command or [])
         return {name for matches in found for _, name in matches if name}
+
+    @property
+    def combinations(self) -> int:
+        return math.prod(map(len, self.across.values()))
 
     @property
     def directions(self) -> list[bool]:

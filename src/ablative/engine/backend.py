@@ -15,7 +15,7 @@ class Trainer(Protocol):
     """Trains variants on one split, and keeps the work that they share."""
 
     def train(self, variant: Variant, *, plain: bool) -> Fit:
-        """`plain` rules out shortcuts. The model's own error is a failed fit, and is not raised."""
+        """`plain` rules out shortcuts. The model's own error is a failed fit, or a FitError."""
 
     def train_many(self, gone: Array) -> Fit:
         """Drop each row of flags' columns, all by one shortcut; a failed fit if none can.
@@ -48,6 +48,9 @@ class Backend(Protocol):
 
     def prepare_process(self) -> None:
         """Leave this process as loading the model left the one that made the study."""
+
+    def parameters(self) -> dict[str, str]:
+        """By path, what H0 is made of and set to, in words that are the same in every process."""
 
     def settings(self) -> object:
         """Plain data about all that its fits depend on beside the model and the table's cells."""

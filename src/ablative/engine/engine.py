@@ -10,7 +10,7 @@ from ablative.common.errors import FitError
 from ablative.common.pool import Outcome, Task
 from ablative.data.splits import Design, Split
 from ablative.engine.checking import ShortcutChecker, ShortcutMismatch
-from ablative.engine.failures import ModelLog, failure_message
+from ablative.engine.failures import ModelLog, failure_message, stops_the_run
 from ablative.engine.resources import Trainers, affordable_workers
 from ablative.engine.scheduling import Progress, ProgressMeter, Scheduler, Work
 from ablative.engine.store import Store, record_key
@@ -45,8 +45,12 @@ class Engine:
         return engine
 
     def with_design(self, design: Design) -> "Engine":
+        return self.with_study(replace(self.study, design=design, seeds_undecided=False))
+
+    def with_study(self, study: Study) -> "Engine":
+        """For a study whose fits are this one's."""
         engine = copy.copy(self)
-        engine.study = replace(self.study, design=design, seeds_undecided=False)
+        engine.study = study
         return engine
 
     def for_search(self, splits: int) -> "Engine":
@@ -124,7 +128,7 @@ class Engine:
         if self._checker.needs_refit(outcome):
             self._checker.check(split, variant, self._stored)
         self._checker.count(variant, outcome)
-        return outcome
+        return self.study.as_scored(split, variant, outcome)
 
     def shortcut_checks(self) -> tuple[ShortcutCheck, ...]:
         """For the fits that this engine has given out, which leaves out the trials of searches."""
@@ -167,7 +171,7 @@ class Engine:
     def _train(self, split: Split, variant: Variant, plain: bool) -> Fit:
         trainer = self._trainers.for_split(self.study, split, self.store)
         outcome = trainer.train(variant, plain=plain or not self._takes_shortcuts)
-        if outcome.failure and not (variant.stages or split.is_trial):
+        if outcome.failure and not split.is_trial and stops_the_run(self.study, variant):
             raise FitError(failure_message(self.study, split, variant, outcome.raw_failure))
         self._log.note(outcome)
         self.store.put(self.key(split, variant, plain), outcome)

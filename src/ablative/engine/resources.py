@@ -26,6 +26,8 @@ def has_cheap_drops(study: Study) -> bool:
 def affordable_workers(study: Study, cores: int) -> int:
     if has_cheap_drops(study) and study.table_bytes > LARGE_TABLE:
         return 1  # a second worker would double the memory to save seconds
+    if study.is_experiment:  # whose memory nobody knows beforehand
+        return max(1, min(cores // study.options.threads, len(study.devices) or cores))
     fitting = MEMORY_FOR_WORKERS * free_memory() // worker_bytes(study)
     return max(1, min(cores // study.options.threads, int(fitting)))
 

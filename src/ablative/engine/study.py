@@ -17,9 +17,9 @@ from ablative.common.arrays import Array, Table, is_frame, table_bytes
 from ablative.config.schema import Options
 from ablative.data.segments import Segmentation
 from ablative.data.sparse import SparseTable
-from ablative.data.splits import Design
+from ablative.data.splits import Design, Split
 from ablative.engine.backend import Backend
-from ablative.engine.variant import Stage, Substitute, Variant
+from ablative.engine.variant import Fit, Stage, Substitute, Variant
 from ablative.records.origin import Reading
 from ablative.stats.losses import Truth
 from ablative.stats.metrics.base import Metric
@@ -47,7 +47,7 @@ class Study:
     seeds_undecided: bool = False  # a holdout, to be repeated if H0 turns out to be random
     own_metrics: dict[str, Any] = field(default_factory=dict)  # functions and scorers, by name
     native: Table = None  # the Polars frame or the texts that X was made from
-    most_workers: int | None = None  # where something scarcer than cores limits them
+    devices: list[str] = field(default_factory=list)  # sets of GPUs, of which each fit takes one
     key: str = "study"  # names its folder in the store
 
     @property
@@ -59,6 +59,15 @@ class Study:
     def is_experiment(self) -> bool:
         """Whether it runs the user's own training code, and so has no table."""
         return False
+
+    @property
+    def combinations(self) -> int:
+        """Of an experiment's `across` values."""
+        return 1
+
+    def as_scored(self, split: Split, variant: Variant, fit: Fit) -> Fit:
+        """The part of a stored fit that this study scores."""
+        return fit
 
     @property
     def is_sparse(self) -> bool:

@@ -20,7 +20,7 @@ def timed_fit(engine: Engine, variant: Variant = H0) -> Fit:
     fits = [first, *engine.finished(splits[1:], variant)]
     limit = QUICK_FOR_OWN_CODE if study.backend.runs_users_code else QUICK
     one_was_warm = sum(fit.fit_seconds is not None for fit in fits) > engine.workers
-    if not one_was_warm and min(fit.seconds for fit in fits) < limit:
+    if not (one_was_warm or study.is_experiment) and min(fit.seconds for fit in fits) < limit:
         trial = splits[0].trained_on(splits[0].train)
         again = (replace(trial, number=len(splits) + n) for n in range(TIMING_FITS))
         fits += [engine.fit(split, variant, plain=True) for split in again]

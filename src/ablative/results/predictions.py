@@ -21,6 +21,7 @@ from ablative.runtime import layout
 from ablative.runtime.provenance import read_json, write_json
 from ablative.stats.interval import Rules, Scorer, Scoring
 from ablative.stats.losses import Predicted, Truth
+from ablative.stats.metrics.base import Metric
 from ablative.stats.metrics.names import metric_for
 from ablative.stats.metrics.row_losses import RMS
 from ablative.stats.verdict import Usage, score
@@ -75,6 +76,9 @@ class Predictions:
             raise ValueError(f"there are no predictions for the {kind} '{part}'")
         return self.read(self.positions[kind, part])
 
+    def metric_called(self, name: str, own: Mapping[str, Any]) -> Metric:
+        return metric_for(name, own, self.scoring.truth)
+
     def rescored(self, row: S, kind: str, part: str) -> S:
         """The row, with the numbers and verdict that these predictions give."""
         if not row.trained and (kind, part) not in self.positions:
@@ -87,8 +91,8 @@ class Predictions:
         write_json(folder / layout.SCORING, plain(self.settings))
         extras = {"weight": truth.weights, "cluster": scoring.clusters, "source": self.source_codes}
         extras |= {f"segment_{n}": own.codes for n, own in enumerate(self.segments)}
-        columns = {"row": self.row_numbers, **_columns("truth", truth.values)}
-        _write(
+        columns = {"row": self.row_numbers, **numbered_columns("truth", truth.values)}
+        write_blocks(
             folder / layout.TRUTH, [columns | {k: v for k, v in extras.items() if v is not None}]
         )
         splits = (
@@ -100,8 +104,8 @@ class Predictions:
             for n, sides in enumerate(zip(scoring.trains, scoring.tests, strict=True))
             for role, rows in zip(("train", "test"), sides, strict=True)
         )
-        _write(folder / layout.SPLITS, splits)
-        _write(folder / layout.PREDICTIONS, self._blocks())
+        write_blocks(folder / layout.SPLITS, splits)
+        write_blocks(folder / layout.PREDICTIONS, self._blocks())
         if self.proxies:
             with packing(folder / PROXY_PREDICTIONS) as inside:
                 for n, own in enumerate(self.proxies.values()):
@@ -114,9 +118,17 @@ class Predictions:
         for position, series in enumerate(self.settings.series):
             predicted = self.read(position)
             block = {key: _repeated(getattr(series, key), len(rows)) for key in ("kind", "part")}
-            block |= {"split": splits, "row": rows, **_columns("prediction", predicted.values)}
-            block |= _columns("margin", predicted.ranks) if self.settings.has_margins else {}
-            yield block | ({} if predicted.labels is None else _columns("label", predicted.labels))
+            block |= {
+                "split": splits,
+                "row": rows,
+                **numbered_columns("prediction", predicted.values),
+            }
+            block |= (
+                numbered_columns("margin", predicted.ranks) if self.settings.has_margins else {}
+            )
+            yield block | (
+                {} if predicted.labels is None else numbered_columns("label", predicted.labels)
+            )
 
     @classmethod
     def load(cls, folder: Path, version: int, own: Mapping[str, Any] | None = None) -> Self:
@@ -189,7 +201,7 @@ def _repeated(text: str, count: int) -> Any:
     return pa.repeat(pa.scalar(str(text), pa.large_string()), count)
 
 
-def _columns(stem: str, values: Array) -> dict[str, Array]:
+def numbered_columns(stem: str, values: Array) -> dict[str, Array]:
     if values.shape[1] == 1:
         return {stem: values[:, 0]}
     return {f"{stem}_{n}": column for n, column in enumerate(values.T)}
@@ -199,7 +211,7 @@ def _array(table: Any, stem: str) -> Array:
     return np.column_stack([table[n].to_numpy() for n in table.column_names if n.startswith(stem)])
 
 
-def _write(path: Path, blocks: Iterable[dict[str, Any]]) -> None:
+def write_blocks(path: Path, blocks: Iterable[dict[str, Any]]) -> None:
     """Streamed, so that memory does not grow with variants times rows."""
     batches = map(pa.record_batch, blocks)
     held = [next(batches)]

@@ -44,7 +44,7 @@ class ResultsFolder:
             ) from None
         holder, note = (self.work / "lock").open("ab"), self.work / "owner.json"
         deadline = time.monotonic() + SECONDS_TO_LET_GO
-        while not _claimed(holder):
+        while not try_to_lock(holder):
             other = Owner(**noted) if (noted := read_note(note)) else None
             # The children of a killed run take a moment to end.
             if (other and not other.has_ended()) or time.monotonic() > deadline:
@@ -151,7 +151,7 @@ class ResultsFolder:
         shutil.rmtree(self.work / "previous", ignore_errors=True)
 
 
-def _claimed(file: IO[bytes]) -> bool:
+def try_to_lock(file: IO[bytes]) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ablative.config.schema import ExperimentConfig
 from ablative.runtime.provenance import read_note
 from ablative.runtime.run import Run, named_inputs
 
@@ -13,6 +14,7 @@ BASELINE_MINUTES, BASELINE_MB, MB_PER_INPUT_MB = 120, 2000, 10  # H0 has not bee
 SPARE_MINUTES, SPARE_MB = 10, 500
 TIME_MARGIN, MEMORY_MARGIN = 2, 1.5
 SCORING_REFITS = 40  # the joint variant, the search for parts to keep, and spot checks
+EXPERIMENT_SCORING_REFITS = 2  # it has no spot checks, and its hours must fit a partition's limit
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Measured:
     refit_seconds: float  # for H0 on all splits
     worker_mb: int
     worker_cores: int  # on one machine, holding more cores keeps other jobs out of memory
+    on_cluster: bool = False
 
 
 def measured(run: Run) -> Measured | None:
@@ -31,14 +34,20 @@ def measured(run: Run) -> Measured | None:
     return Measured(**note) if note else None
 
 
-def resources(run: Run, job: str) -> dict[str, str | Callable[..., int]]:
-    """Memory and minutes, from what H0 took, times the number of the attempt."""
+def resources(run: Run, job: str) -> dict[str, str | int | Callable[..., int]]:
+    """Memory and minutes as the config has them, or from what H0 took, times the attempt."""
     cluster = run.config.cluster
-    site = {"slurm_partition": cluster.partition, "slurm_account": cluster.account}
+    given: dict[str, str | int | None] = {
+        "slurm_partition": cluster.partition,
+        "slurm_account": cluster.account,
+        "gpu": cluster.gpus,
+        "mem_mb": cluster.memory_mb,
+        "runtime": cluster.minutes,
+    }
     return {
         "mem_mb": lambda wildcards, attempt: math.ceil(_megabytes(run, job) * attempt),
         "runtime": lambda wildcards, attempt: math.ceil(_minutes(run, job) * attempt),
-        **{key: value for key, value in site.items() if value},
+        **{key: value for key, value in given.items() if value},
     }
 
 
@@ -52,5 +61,7 @@ def _megabytes(run: Run, job: str) -> float:
 def _minutes(run: Run, job: str) -> float:
     if job == "baseline" or not (h0 := measured(run)):
         return BASELINE_MINUTES
-    seconds = SCORING_REFITS * h0.refit_seconds if job == "score" else TIME_MARGIN * h0.seconds[job]
+    is_experiment = isinstance(run.config, ExperimentConfig)
+    refits = EXPERIMENT_SCORING_REFITS if is_experiment else SCORING_REFITS
+    seconds = refits * h0.refit_seconds if job == "score" else TIME_MARGIN * h0.seconds[job]
     return SPARE_MINUTES + seconds / 60

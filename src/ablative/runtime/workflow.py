@@ -15,6 +15,7 @@ from snakemake.io import ancient
 
 from ablative.common.errors import InputError, exit_on_error
 from ablative.config.load import anchored, config_from, read_yaml
+from ablative.config.schema import ExperimentConfig
 from ablative.runtime import layout
 from ablative.runtime.processes import Owner, kill_descendants
 from ablative.runtime.provenance import digest
@@ -158,10 +159,16 @@ class WorkflowStudy:
 
     def outputs(self) -> list[str]:
         """The result files that are sure to be written, going by the config or current results."""
-        names = [*layout.ALWAYS, *(file for entry in self.analyses for file in entry.files)]
+        names = [
+            *layout.ALWAYS,
+            layout.RERUN,
+            *(file for entry in self.analyses for file in entry.files),
+        ]
         plots = [entry.name for entry in self.analyses if entry.has_plot]
         plots += ["features"] if self.run.config.ablate.features else []
         names += self.run.results.present() if self.is_current else []
+        if isinstance(self.run.config, ExperimentConfig):
+            names = [name for name in names if name not in {layout.SPLITS, layout.TRUTH}]
         return list(dict.fromkeys([*names, *layout.plot_files(plots)]))
 
     def earlier_plots(self, wildcards: object) -> list[str]:
@@ -170,7 +177,9 @@ class WorkflowStudy:
         return [str(self.results / name) for name in names if name in layout.plot_files()]
 
     def wide_threads(self, wildcards: object) -> int:
-        on_cluster = max(self.run.config.threads, CLUSTER_THREADS)
+        config = self.run.config
+        one_at_a_time = config.cluster.gpus or isinstance(config, ExperimentConfig)
+        on_cluster = config.threads if one_at_a_time else max(config.threads, CLUSTER_THREADS)
         return on_cluster if self.called.on_cluster() else self.called.cores
 
     def batch_threads(self, wildcards: object, input: object) -> int:

@@ -10,10 +10,13 @@ from ablative.stats.metrics import formulas
 from ablative.stats.metrics.base import Cases, Metric
 from ablative.stats.metrics.row_losses import ERROR_RATE, LOG_LOSS, MAE, RMS
 from ablative.stats.metrics.scores import defined_mean
+from ablative.stats.seeds import SeedScorer
 
 
 def familiar_scores(scorer: Scorer, scored: Predicted) -> Scores:
     """For each target, its scores in its own units, pooled over the scored rows."""
+    if isinstance(scorer, SeedScorer):
+        return {}
     truth, metric, scores = scorer.truth, scorer.metric, {}
     for target, (name, block) in enumerate(zip(truth.names, truth.blocks, strict=True)):
         classes = truth.classes and [truth.classes[target]]

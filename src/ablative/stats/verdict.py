@@ -6,6 +6,7 @@ from ablative.records.scores import Scored, Verdict
 from ablative.stats.advice import Forecast, advise, rounded_up
 from ablative.stats.interval import FEW_TEST_ROWS, Comparison, Scorer
 from ablative.stats.losses import Predicted
+from ablative.stats.seeds import SeedScorer
 
 EXERCISED_ROWS = 20
 LISTED_FOLDS = 50
@@ -23,10 +24,13 @@ class Usage:
     coded: bool = False  # a category that a linear preset takes for an amount
     fits_may_agree: bool = False  # leave-one-out, or a search that can choose H0 itself
     differs_from_h0: bool = False  # a search's delivered model, whatever the folds' searches chose
+    is_h0: bool = False  # the full model itself, whose delta is not in doubt
 
 
 def score(scorer: Scorer, predicted: Predicted, usage: Usage) -> Scored:
     """All that the tables say of one set of predictions."""
+    if isinstance(scorer, SeedScorer):
+        return scorer.scored(predicted, is_h0=usage.is_h0)
     comparison = scorer.compare(predicted, usage.scarcity)
     verdict, note = judge(comparison, scorer, usage)
     scored = Scored(
@@ -34,9 +38,10 @@ def score(scorer: Scorer, predicted: Predicted, usage: Usage) -> Scored:
         note=note,
         error=comparison.value,
         delta=comparison.delta,
-        delta_low=comparison.low,
-        delta_high=comparison.high,
+        delta_low=0.0 if usage.is_h0 else comparison.low,
+        delta_high=0.0 if usage.is_h0 else comparison.high,
         relative=comparison.relative,
+        sd=comparison.sd,
         fold_deltas=comparison.fold_deltas if scorer.fits <= LISTED_FOLDS else [],
     )
     if verdict != Verdict.INCONCLUSIVE or usage.coded or not comparison.moved_fits:

@@ -92,9 +92,10 @@ def _supervised(owner: Owner) -> Iterator[None]:
     if is_watched:
         owner.when_ended(lambda: os.kill(os.getpid(), signal.SIGTERM))
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status or not has_left.value:
+        kill_descendants()
     if has_left.value:
         os._exit(status)
-    kill_descendants()
     raise RunError(sudden_end(status))
 
 

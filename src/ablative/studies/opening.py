@@ -18,6 +18,8 @@ def open_study(
     """Check every name and the choice of splits. `store` is the folder for this study's fits."""
     plan = make_plan(study)
     engine = Engine(study, Store(store), cores, progress)
+    if study.is_experiment:
+        return engine, plan
     with threadpool_limits(study.options.threads):
         refuse_dependent_rows(engine)
         return engine.with_design(decide_seeds(engine)), plan

@@ -33,7 +33,7 @@ def content_key(study: Study, *origin: Any) -> str:
     model = Fingerprint(study.backend.estimator)
     settings: list[object] = [study.options.seed, study.options.threads, study.backend.config]
     settings.append(study.backend.settings())
-    software = [_training_code(), platform.python_version(), library_versions(model.libraries)]
+    software = [training_code(), platform.python_version(), library_versions(model.libraries)]
     return digest(_rows_digest(study), model.digest, settings, origin, software)[:24]
 
 
@@ -73,7 +73,7 @@ def _distribution(name: str) -> tuple[str, list[str]] | None:
 
 
 @cache
-def _training_code() -> str:
+def training_code() -> str:
     files = sorted(file for pattern in TRAINING_CODE for file in PACKAGE.glob(pattern))
     return digest([file_digest(file) for file in files])
 

@@ -7,16 +7,18 @@ from pathlib import Path
 import pyarrow as pa
 
 from ablative.common.errors import InputError, cause, listing
-from ablative.config.schema import Config, Options
+from ablative.config.schema import Config, ExperimentConfig, ExperimentOptions, Options
 from ablative.records.origin import Origin
+from ablative.records.report import Report
 from ablative.results.loading import Damaged, read_origin, read_report
 from ablative.results.manifest import wording_digest
 from ablative.results.predictions import Predictions
+from ablative.results.runs import read_runs
 from ablative.runtime import layout
 from ablative.runtime.provenance import file_digest
 from ablative.verification import pages
 from ablative.verification.numbers import differences, recomputed
-from ablative.verification.settings import contradictions
+from ablative.verification.settings import contradictions, experiment_contradictions
 from ablative.verification.splits import design_faults
 
 
@@ -49,10 +51,30 @@ def verify_folder(folder: Path, expected: str | None = None) -> Verification:
 
 
 def _check_content(folder: Path, origin: Origin, found: Verification) -> None:
-    report, stored = read_report(folder), Predictions.load(folder, origin.format)
-    options = (Config if "data" in origin.config else Options).model_validate(origin.config)
+    report = read_report(folder)
     if report.format != origin.format:
         found.problems.append(f"{layout.SUMMARY} and {layout.MANIFEST} disagree on the format.")
+    check = _check_experiment if "experiment" in origin.config else _check_table_study
+    check(folder, origin, report, found)
+    _check_pages(folder, origin, report, found)
+
+
+def _check_experiment(folder: Path, origin: Origin, report: Report, found: Verification) -> None:
+    kind = ExperimentConfig if "output" in origin.config else ExperimentOptions
+    options, studies = kind.model_validate(origin.config), read_runs(folder)
+    found.problems += experiment_contradictions(options, report, studies)
+    for own, stored in zip(report.studies, studies, strict=True):
+        found.problems += contradictions(options, own, stored)
+        found.problems += differences(own, recomputed(own, stored, {}), stored)
+    found.remarks.append(
+        f"Recomputed {sum(len(stored.positions) for stored in studies):,} sets of scores from the"
+        " stored runs, and checked the seeds, the gate and the settings."
+    )
+
+
+def _check_table_study(folder: Path, origin: Origin, report: Report, found: Verification) -> None:
+    stored = Predictions.load(folder, origin.format)
+    options = (Config if "data" in origin.config else Options).model_validate(origin.config)
     found.problems += contradictions(options, report, stored)
     spec = options.split if isinstance(options, Config) else None
     for fault in dict.fromkeys(design_faults(report.design, spec, stored.scoring)):
@@ -68,6 +90,9 @@ def _check_content(folder: Path, origin: Origin, found: Verification) -> None:
         f"Recomputed {len(stored.positions):,} sets of scores from the stored predictions, and"
         " checked the splits, the gate and the settings."
     )
+
+
+def _check_pages(folder: Path, origin: Origin, report: Report, found: Verification) -> None:
     found.problems += pages.plot_faults(folder, report)
     if origin.wording_digest == wording_digest():
         found.problems += pages.rewriting_faults(folder, report, origin)

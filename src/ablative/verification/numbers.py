@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ablative.analyses.baseline import recalibration_of, scored_baseline
+from ablative.analyses.experiments import as_experiment
 from ablative.analyses.findings import score_findings
 from ablative.analyses.gate import held
 from ablative.analyses.harms import harm_findings
@@ -19,7 +20,6 @@ from ablative.results.predictions import Predictions
 from ablative.results.tables import documents, sheets
 from ablative.runtime import layout
 from ablative.stats.familiar import familiar_scores
-from ablative.stats.metrics.names import metric_for
 
 # Format 1 worked these out in ways that are gone, or did not store what they need.
 NOT_IN_FORMAT_1 = frozenset({"limited_by", "rows_to_settle", "repeats_to_settle", "sd"})
@@ -36,10 +36,12 @@ def recomputed(report: Report, stored: Predictions, own: Mapping[str, Any]) -> R
     for info in report.metrics[1:]:
         found = [row for row in report.by_metric if row.metric == info.name]
         if info.name not in skipped:
-            metric = metric_for(info.name, own, stored.scoring.truth)
+            metric = stored.metric_called(info.name, own)
             info, found = by_other_metric(stored, metric, report.variants)
         infos, by_metrics = [*infos, info], by_metrics + found
     gate = [_held_again(rule, rows) for rule in report.gate]
+    if report.experiment:
+        report = as_experiment(report, stored.scorer, report.experiment.seeds, report.across)
     return replace(report, metrics=infos, by_metric=by_metrics, gate=gate)
 
 
@@ -60,7 +62,7 @@ def _by_deciding_metric(report: Report, stored: Predictions) -> Report:
     rows = {row.key: row for row in ranked(again)}
     baseline = scored_baseline(scorer, h0.train_rms, h0.train_error)
     findings = report.findings
-    if report.format > 1:  # format 1 raised them by other rules
+    if report.format > 1 and not report.experiment:  # format 1 raised them by other rules
         due = score_findings(scorer, baseline) + harm_findings([row for row in again if row.harms])
         findings = _with_score_findings(findings, due)
     return replace(

@@ -1,0 +1,1 @@
+"""The user's own training code, which takes parameters and a seed and gives scores."""

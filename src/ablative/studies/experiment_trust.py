@@ -1,0 +1,108 @@
+"""Which stored runs an experiment may trust.
+
+A folder of runs is named after the code, H0's parameters and the watched files. It also holds notes
+of the modules that runs imported and of the files that they were given. The seeds, the settings,
+the `across` values and the metric are no part of either, so that adding one reuses the rest.
+"""
+
+import platform
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ablative.backends.experiment.code import Command, FunctionHere
+from ablative.backends.experiment.study import ExperimentStudy
+from ablative.backends.sklearn.fingerprint import Fingerprint
+from ablative.config.schema import ExperimentConfig
+from ablative.runtime.layout import EVIDENCE
+from ablative.runtime.provenance import digest, file_digests, read_note, write_json
+from ablative.studies.experiment_files import code_files, named_files, watched_files
+from ablative.studies.from_experiment import code_of, described, study_from_experiment
+from ablative.studies.guarding import Inputs
+from ablative.studies.study_key import library_versions, training_code
+
+Digests = dict[str, str | None]
+
+
+def load_experiment(config: ExperimentConfig, home: Path) -> tuple[ExperimentStudy, Digests]:
+    """The study, and the digest of each file that it is known to depend on."""
+    return keyed(study_from_experiment(config, code_of(config, home)), config.output)
+
+
+def keyed(study: ExperimentStudy, results: Path | None) -> tuple[ExperimentStudy, Digests]:
+    """`results` is a folder that Ablative writes to, and so never watches."""
+    code, watch = study.code, study.options.experiment.watch
+    files = file_digests(sorted({*code_files(code), *watched_files(watch, results)}))
+    identity: list[object] = [code.name]
+    if isinstance(code, FunctionHere):
+        found = Fingerprint(code.function)
+        identity = [found.digest, library_versions(found.libraries)]
+    elif isinstance(code, Command):
+        identity = [*code.arguments]
+    contents = [(Path(path).name, sha) for path, sha in files.items()]
+    params = described(dict(sorted(study.params.items())))
+    software = training_code(), platform.python_version(), study.options.threads
+    return replace(study, key=digest(identity, contents, params, software)[:24]), files
+
+
+def guarded_store(
+    study: ExperimentStudy, folder: Path, files: Digests
+) -> tuple[ExperimentStudy, Path]:
+    """The folder under `folder` for its runs, and the study, which stops if an input changes."""
+    earlier = sorted(folder.glob(f"{study.key}-*"), key=lambda store: -store.stat().st_mtime_ns)
+    store = next((store for store in earlier if holds(study, store)), None)
+    if store is None:
+        store = folder / f"{study.key}-{uuid.uuid4().hex[:8]}"
+        write_json(store / EVIDENCE, _outer_values(study))
+    store.touch()  # its time says when it was last used
+    return replace(study, guard=_Guard(study, store.absolute(), files)), store
+
+
+def holds(study: ExperimentStudy, store: Path) -> bool:
+    """Whether the code and its files are still those that made these runs."""
+    return (
+        store.name.startswith(study.key)
+        and (store / EVIDENCE).exists()
+        and read_note(store / EVIDENCE).items() <= _outer_values(study).items()
+        and not Inputs(store).changed()
+    )
+
+
+def forget_what_runs_changed(study: ExperimentStudy, store: Path) -> None:
+    """A global that the function itself changes, such as a counter, is no input."""
+    if (store / EVIDENCE).exists():
+        steady = read_note(store / EVIDENCE).items() & _outer_values(study).items()
+        write_json(store / EVIDENCE, dict(steady))
+
+
+def _outer_values(study: ExperimentStudy) -> Mapping[str, str]:
+    code = study.code
+    return Fingerprint(code.function).outer_values() if isinstance(code, FunctionHere) else {}
+
+
+class _Guard:
+    def __init__(self, study: ExperimentStudy, store: Path, files: Digests) -> None:
+        code, self._inputs = study.code, Inputs(store, files)
+        if isinstance(code, FunctionHere):
+            self._home, self._named = Path.cwd(), Fingerprint(code.function).named_files()
+        else:
+            self._home, self._named = code.home, set()
+
+    @contextmanager
+    def __call__(self, texts: list[str]) -> Iterator[list[str]]:
+        self._inputs.stop_if_changed()
+        named = {file: _changed_at(file) for file in named_files(texts, self._home) | self._named}
+        imported: list[str] = []
+        yield imported
+        # One that the run changed is a log or a checkpoint of its own, and no input.
+        read = [
+            str(file) for file, before in named.items() if before and before == _changed_at(file)
+        ]
+        self._inputs.note([*imported, *read])
+        self._inputs.stop_if_changed()
+
+
+def _changed_at(file: Path) -> int | None:
+    return file.stat().st_ctime_ns if file.exists() else None

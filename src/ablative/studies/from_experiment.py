@@ -1,0 +1,140 @@
+"""Making a study of the user's training code."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ablative.analyses.ladder import Rung
+from ablative.backends.experiment.backend import ExperimentBackend
+from ablative.backends.experiment.code import Code, Command, NamedFunction
+from ablative.backends.experiment.study import ExperimentStudy, Trial
+from ablative.backends.sklearn.fingerprint import Fingerprint
+from ablative.common.errors import InputError, suggestion
+from ablative.config.experiment import SEED
+from ablative.config.load import model_file
+from ablative.config.schema import ExperimentOptions
+from ablative.data.splits import Design, Split, Structure
+from ablative.engine.variant import DEFAULT, Setting, Variant
+from ablative.records.experiment import AcrossValue
+from ablative.records.scores import ByMetric, Contribution, Resources
+from ablative.records.serialising import heading
+from ablative.report.wording import shortened
+from ablative.runtime.provenance import digest
+from ablative.stats.losses import Truth
+
+LONGEST_VALUE = 80
+ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+ONE_ROW = np.zeros(1, dtype=int)  # stands for the test examples, of which only the code knows
+
+
+def code_of(options: ExperimentOptions, home: Path) -> Code:
+    spec = options.experiment
+    if spec.function is None:
+        return Command(spec.command or [], home)
+    if (file := model_file(spec.function)) and not file.is_file():
+        raise InputError(
+            f"experiment.function: there is no file {file}. Paths are relative to the config file."
+        )
+    return NamedFunction(spec.function, home)
+
+
+def study_from_experiment(options: ExperimentOptions, code: Code) -> ExperimentStudy:
+    seeds, params = options.seeds, options.experiment.params
+    return ExperimentStudy(
+        make_backend=ExperimentBackend,
+        X=pd.DataFrame(index=ONE_ROW),
+        names=[],
+        y=ONE_ROW,
+        truth=Truth(np.zeros((1, len(options.metrics))), options.metric_headings, None),
+        design=Design(_trials(options), Structure(), f"{len(seeds)} seeds"),
+        options=options,
+        stages=[],
+        row_numbers=ONE_ROW,
+        settings=_settings(options, code),
+        code=code,
+        params=params,
+        shown_params={name: shown(value) for name, value in params.items()},
+    )
+
+
+def shown(value: Any) -> str:
+    """A value for people, which is the same in every process."""
+    text = getattr(value, "__name__", None) or ADDRESS.sub("", repr(value))
+    return shortened(str(text), LONGEST_VALUE)
+
+
+def described(value: Any) -> str:
+    """A value for keys, by its content."""
+    found = Fingerprint(value)
+    return digest(found.digest, found.outer_values())
+
+
+def _trials(options: ExperimentOptions) -> list[Split]:
+    across, trials = options.experiment.across, list[Split]()
+    for key, values in across.items():
+        if len({str(as_cell(value)) for value in values}) < len(values):
+            raise InputError(f"experiment.across.{key}: two values look alike. Give them names.")
+    for values in product(*across.values()):
+        own = dict(zip(across, values, strict=True))
+        cells = {_column(key, options): as_cell(value) for key, value in own.items()}
+        description = described(dict(sorted(own.items())))
+        trials += [
+            Trial(ONE_ROW[:0], ONE_ROW, seed, across=own, shown=cells, description=description)
+            for seed in options.seeds
+        ]
+    return trials
+
+
+def as_cell(value: Any) -> AcrossValue:
+    value = value.item() if isinstance(value, np.generic) else value
+    is_plain = isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
+    return value if is_plain else shown(value)
+
+
+def _column(key: str, options: ExperimentOptions) -> str:
+    """The heading of an `across` key, which must differ from those of the tables' own columns."""
+    records = Contribution, ByMetric, Resources, Rung
+    metric = options.metric_headings[0]
+    taken = {heading(field.name, metric) for record in records for field in fields(record)}
+    return f"across_{key}" if key in taken else key
+
+
+def _settings(options: ExperimentOptions, code: Code) -> dict[str, Variant]:
+    spec, asked = options.experiment, options.ablate.settings
+    defaults = cache(code.defaults)  # it may take a process, and the import of a large library
+
+    def setting(part: str, name: str, value: Any) -> Setting:
+        key = f"ablate.settings.{part}"
+        if name == SEED or name in spec.across:
+            raise InputError(f"{key}: '{name}' is set by 'seeds' or 'across', so it cannot change.")
+        known: Mapping[str, Any] = spec.params if name in spec.params else defaults()
+        if name not in known:
+            choices = suggestion(name, [*spec.params, *defaults()])
+            raise InputError(f"{key}: there is no parameter '{name}' in params. {choices}")
+        if isinstance(value, str) and value == DEFAULT:
+            value = defaults().get(name, value)
+        return Setting(
+            name, described(value), value, f"{name}: {shown(known[name])} → {shown(value)}"
+        )
+
+    if not isinstance(asked, dict):
+        shared = [name for name in spec.params if name in defaults() and name not in spec.across]
+        changed = [n for n in shared if described(spec.params[n]) != described(defaults()[n])]
+        if not (asked := {name: {name: DEFAULT} for name in changed}):
+            raise InputError(
+                "ablate.settings: true takes parameters back to the function's defaults, and none"
+                " differs from one. Name the settings, as in {dropout: {dropout: 0}}."
+            )
+    for part in (part for part, changes in asked.items() if not changes):
+        raise InputError(f"ablate.settings.{part} is empty. List its changes.")
+    return {
+        part: Variant(settings=frozenset(setting(part, *change) for change in changes.items()))
+        for part, changes in asked.items()
+    }
