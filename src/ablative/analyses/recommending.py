@@ -7,11 +7,11 @@ from ablative.analyses.plan import Plan
 from ablative.analyses.redundancy import JOINT, search_largest_set
 from ablative.analyses.simplify_search import Costs
 from ablative.common.errors import listing
-from ablative.engine.names import PartNames
+from ablative.engine.names import Part, PartNames
 from ablative.engine.variant import H0, Variant
 from ablative.records.recommendation import RECOMMENDED, Recommendation, largest_set
 from ablative.records.report import Finding, finding
-from ablative.records.scores import KEEP, SINGLE_KINDS, Contribution, Kind, Verdict
+from ablative.records.scores import KEEP, SINGLE_KINDS, STAGE_KINDS, Contribution, Kind, Verdict
 from ablative.report.wording import with_interval
 
 
@@ -38,6 +38,7 @@ def recommend(table: Contributions, plan: Plan) -> Recommendation:
 
 
 def _largest(table: Contributions, plan: Plan) -> Contribution | None:
+    plan = replace(plan, keep=[*plan.keep, *_troubled(table, plan)])
     keep = [table.described(part) for part in plan.keep]
     row = largest_set(table.rows.values(), keep)
     if (Kind.JOINT, JOINT) in table.rows and (row is None or row.part != JOINT):
@@ -45,6 +46,12 @@ def _largest(table: Contributions, plan: Plan) -> Contribution | None:
         search_largest_set(table, plan, RECOMMENDED, beaten)
         row = largest_set(table.rows.values(), keep)
     return row
+
+
+def _troubled(table: Contributions, plan: Plan) -> list[Part]:
+    """Stages without which the model warns, as a solver does that no longer converges."""
+    warned = {name for names in table.board.warnings.values() for name in names}
+    return [part for part in plan.parts if part.kind in STAGE_KINDS and part.name in warned]
 
 
 def _stages_that_follow(

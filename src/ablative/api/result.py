@@ -203,9 +203,8 @@ class Result:
         return f'{frame} style="border:0" srcdoc="{html.escape(self._files.page())}"></iframe>'
 
     def __repr__(self) -> str:
-        findings = (f"{finding.code}: {finding.message}" for finding in self._report.findings)
-        answers = (f"{one.label}: {one.text}" for one in headline.answers(self._report))
-        return "\n".join([headline.quality(self._report), *findings, *answers])
+        screens = map(headline.first_screen, self._report.studies)
+        return "\n".join(line for screen in screens for line in screen.lines())
 
 
 class Simplified(Result):

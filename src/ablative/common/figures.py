@@ -2,7 +2,7 @@
 
 import math
 
-DIGITS, MOST_PLACES = 3, 7
+DIGITS, MOST_PLACES = 3, 9
 
 
 def number(value: float | None, spread: float = 0.0, *, signed: bool = False) -> str:
@@ -12,7 +12,7 @@ def number(value: float | None, spread: float = 0.0, *, signed: bool = False) ->
     if value == 0:
         return "0"
     if math.isinf(value):
-        return "∞" if value > 0 else "−∞"
+        return "−∞" if value < 0 else "+∞" if signed else "∞"
     places = DIGITS - 1 - math.floor(math.log10(abs(float(f"{value:.{DIGITS}g}"))))
     while value < 1 == round(value, places) and places < MOST_PLACES:  # nearly perfect is not
         places += 1

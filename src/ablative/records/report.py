@@ -130,6 +130,11 @@ class Summary:
     def across(self) -> dict[str, AcrossValue]:
         return self.experiment.across if self.experiment else {}
 
+    @property
+    def label(self) -> str:
+        """The `across` values, such as "dataset=wine"."""
+        return self.experiment.label if self.experiment else ""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Summary):

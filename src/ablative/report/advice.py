@@ -61,7 +61,8 @@ def _what_and_how_sure(report: Report) -> str:
     effect += f", where the tolerance is {number(report.tolerance)}."
     if found.delta_high >= report.tolerance:  # only where no prediction moved
         effect = f"Without {them} no test prediction changes."
-    sure = "This is not confirmed, because the same rows both chose and scored the set."
+    basis = "runs" if report.experiment else "rows"
+    sure = f"This is not confirmed, because the same {basis} both chose and scored the set."
     if found.confirmed:
         sure = "This is confirmed, on rows that played no part in choosing the set."
     return f"Drop {what}. {effect} {sure}"
@@ -100,7 +101,7 @@ def _savings(report: Report) -> str:
     found, sentences = report.recommendation, []
     if dropped := len(found.names(Kind.FEATURE)):
         total = len(report.features)
-        sentences.append(f"The model needs {total - dropped:,} of its {counted(total, 'column')}.")
+        sentences.append(f"The columns to gather fall from {total:,} to {total - dropped:,}.")
     if found.cost is not None and found.cost_before and found.cost < found.cost_before:
         sentences.append(f"Your costs fall from {found.cost_before:g} to {found.cost:g}.")
     key = (
@@ -121,6 +122,10 @@ def _savings(report: Report) -> str:
 
 def _next(report: Report) -> str:
     them = _them(report.recommendation)
+    if report.experiment:
+        return (
+            f"To be sure, list {them} under 'require.not_needed' and run again with another seed."
+        )
     if report.recommendation.confirmed:
         return f"Retrain without {them}, or use simplified/model.joblib, which is that model."
     on_new_rows = f"list {them} under 'require.not_needed' and run 'ablative gate' on new rows"

@@ -25,7 +25,7 @@ WIDEST_LINEAR_AXIS = 25  # tolerances
 # In inches. This width is legible on a phone, and is that of a paper's text.
 WIDTH, ROW_HEIGHT, LINE_HEIGHT, CHARACTER_WIDTH = 5.5, 0.31, 0.16, 0.075
 BELOW, ABOVE = 0.62, 0.1
-LABEL_COLUMNS, TITLE_COLUMNS = 23, 76
+LABEL_COLUMNS, TITLE_COLUMNS = 26, 76
 BAND, DROP, INK, BLUE, ORANGE = "#009e7326", "#f0e442", "#333333", "#0072b2", "#d55e00"
 FALLBACK_FONTS = (
     "Noto Sans CJK JP",
@@ -141,7 +141,8 @@ def title(figure: "Figure", text: str, *, is_warning: bool = False) -> None:
 
 def bars(rows: Sequence[object], key: str) -> list[list[float]]:
     """How far each row's interval reaches below and above its value."""
-    return [[abs(getattr(row, key) - limits(row, key)[end]) for row in rows] for end in (0, 1)]
+    reach = [[abs(getattr(row, key) - limits(row, key)[end]) for row in rows] for end in (0, 1)]
+    return [[far if math.isfinite(far) else math.nan for far in side] for side in reach]
 
 
 def delta_axis(axes: "Axes", which: str, report: Report, rows: Sequence[object]) -> None:
@@ -149,7 +150,8 @@ def delta_axis(axes: "Axes", which: str, report: Report, rows: Sequence[object])
     from matplotlib import ticker
 
     tolerance, axis = report.tolerance, getattr(axes, f"{which}axis")
-    ends = [0.0, tolerance, *(end for row in rows for end in limits(row))]
+    values = (value for row in rows for value in (vars(row)["delta"], *limits(row)))
+    ends = [0.0, tolerance, *filter(math.isfinite, values)]
     lowest, highest, label = min(ends), max(ends), delta_name(report)
     if highest - lowest > WIDEST_LINEAR_AXIS * tolerance:
         linear = 10 ** math.ceil(math.log10(max(tolerance, (highest - lowest) / 1e4)))
@@ -195,11 +197,15 @@ def _spaced_ticks(axes: "Axes", which: str, linear: float, low: float, high: flo
 def draw_by_verdict(
     axes: "Axes", rows: Sequence[Scored], places: Sequence[float], vertical: bool = False
 ) -> None:
+    # An unbounded interval reaches a little beyond all the others.
+    finite = [abs(v) for row in rows for v in (row.delta, *limits(row)) if math.isfinite(v)]
+    edge = 1.2 * max(finite, default=1.0)
     for verdict, (colour, _, marker) in VERDICTS.items():
         pairs = zip(rows, places, strict=True)
         chosen = [(at, row.delta, *limits(row)) for row, at in pairs if row.verdict == verdict]
         if chosen:
             at, delta, low, high = zip(*chosen, strict=True)
+            low, high = [max(end, -edge) for end in low], [min(end, edge) for end in high]
             (axes.vlines if vertical else axes.hlines)(at, low, high, color=colour, linewidth=1.6)
             x, y = (at, delta) if vertical else (delta, at)
             axes.plot(x, y, marker, color=colour, label=verdict.value)

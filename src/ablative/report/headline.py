@@ -1,11 +1,13 @@
 """The report's first screen, for a reader who knows nothing of the method."""
 
 import math
+from dataclasses import dataclass, replace
 
 from ablative.common.errors import listing
 from ablative.common.figures import number
-from ablative.records.report import AUTO_OF_ERROR, AUTO_OF_LEAD, Report
-from ablative.records.scores import Contribution, Kind, Verdict, most_needed_first
+from ablative.records.experiment import Experiment
+from ablative.records.report import AUTO_OF_ERROR, AUTO_OF_LEAD, Finding, Report
+from ablative.records.scores import STAGE_KINDS, Contribution, Kind, Verdict, most_needed_first
 from ablative.report.advice import advice
 from ablative.report.blocks import Answer
 from ablative.report.metric_section import disagreement
@@ -25,8 +27,43 @@ GIVEN = {"labels": "predicted classes, not probabilities", "ranks": "probabiliti
 VOID = "These results are void. Deal with the warning at the top before you act on any of them."
 
 
+@dataclass(frozen=True)
+class FirstScreen:
+    label: str  # the `across` values that it is about
+    quality: str
+    advice: list[Answer]
+    evidence: list[Answer]
+    findings: list[Finding]
+
+    def lines(self) -> list[str]:
+        """As plain text. The recommendation comes last, where a terminal leaves the eye."""
+        lines = [f"With {self.label}:"] if self.label else []
+        lines += [self.quality, *(f"! {found.code}: {found.message}" for found in self.findings)]
+        lines += [f"{answer.label}: {answer.text}" for answer in (*self.evidence, *self.advice)]
+        return [*lines, VOID] if any(found.voids for found in self.findings) else lines
+
+
+def title(report: Report) -> str:
+    if report.experiment:
+        return f"What matters in {report.estimator}"
+    return f"What it takes to predict {listing(report.targets)}"
+
+
+def first_screen(report: Report) -> FirstScreen:
+    stages = {row.part for row in report.of_kind(*STAGE_KINDS)} - set(report.features)
+    findings = []
+    for found in report.findings:
+        for name in stages.intersection(found.parts):
+            message = found.message.replace(f"'{name}'", f"'{spoken(Kind.STAGE, name)}'")
+            found = replace(found, message=message)
+        findings.append(found)
+    return FirstScreen(report.label, quality(report), advice(report), evidence(report), findings)
+
+
 def quality(report: Report) -> str:
     """How good the full model is, and how much of that may be lost."""
+    if report.experiment:
+        return _quality_of_experiment(report, report.experiment)
     h0, deciding, metric = report.baseline, report.metrics[0], metric_name(report.metric)
     constant = "one value" if report.metric.startswith("pinball") else "the average"
     sentences = [
@@ -40,8 +77,7 @@ def quality(report: Report) -> str:
         *_in_familiar_terms(report),
         f"Its parts are judged by {metric}, where {better} is better.",
         *sentences,
-        f"A loss under {number(report.tolerance)} is taken not to matter: this tolerance is"
-        f" {_tolerance_basis(report)}.",
+        _tolerance(report),
     ]
     if deciding.given:
         sentences.append(f"The metric is given the model's {GIVEN[deciding.given]}.")
@@ -54,6 +90,28 @@ def quality(report: Report) -> str:
             " recalibrated before scoring: its log-odds are shifted to restore the class rates."
         )
     return " ".join(sentences)
+
+
+def _quality_of_experiment(report: Report, experiment: Experiment) -> str:
+    better = "higher" if report.metrics[0].higher_is_better else "lower"
+    covered = (
+        "the noise from seeds only, and not that of the test sample. To cover both, return a score"
+        " for each test example"
+    )
+    if experiment.examples:
+        covered = f"the noise from seeds, and that of the {experiment.examples:,} test examples"
+    return (
+        f"Over {counted(len(experiment.seeds), 'seed')}, the full model has a mean"
+        f" {metric_name(report.metric)} of {number(report.baseline.error)}. Here {better} is"
+        f" better. {_tolerance(report)} The intervals cover {covered}."
+    )
+
+
+def _tolerance(report: Report) -> str:
+    return (
+        f"A loss under {number(report.tolerance)} is taken not to matter: this tolerance is"
+        f" {_tolerance_basis(report)}."
+    )
 
 
 def _in_familiar_terms(report: Report) -> list[str]:
@@ -79,19 +137,19 @@ def _in_familiar_terms(report: Report) -> list[str]:
 def _tolerance_basis(report: Report) -> str:
     setting, perfect = report.tolerance_setting, report.metrics[0].perfect
     error, mean = map(report.distance, (report.baseline.error, report.baseline.mean_only_error))
-    whole = "the full model's error"
+    whole = f"the full model's {'score' if report.experiment else 'error'}"
     if abs(perfect) > 1e-9:
         whole = f"the full model's distance from a perfect {perfect:g}"
     if setting == "auto":
         bases = {
             f"{AUTO_OF_ERROR:.0%} of {whole}": AUTO_OF_ERROR * error,
-            f"{AUTO_OF_LEAD:.0%} of the gap between those two": AUTO_OF_LEAD * (mean - error),
+            f"{AUTO_OF_LEAD:.0%} of the full model's lead over that": AUTO_OF_LEAD * (mean - error),
         }
     elif isinstance(setting, str):
         bases = {f"{setting} of {whole}": float(setting.removesuffix("%")) / 100 * error}
     else:
         bases = {"the one that was asked for": setting}
-    fitting = (text for text, value in bases.items() if math.isclose(value, report.tolerance))
+    fitting = (text for text, value in bases.items() if math.isclose(abs(value), report.tolerance))
     return next(fitting, "the least that is more than rounding")
 
 
@@ -110,18 +168,14 @@ def evidence(report: Report) -> list[Answer]:
     return found + [answer for own in report.analyses.values() for answer in own.answers(report)]
 
 
-def answers(report: Report) -> list[Answer]:
-    return [*advice(report), *evidence(report)]
-
-
 def _names(rows: list[Contribution]) -> str:
     return listing(spoken(row.kind, row.part) for row in rows)
 
 
 def _needed(report: Report, parts: list[Contribution]) -> str:
     text = (
-        "The model as a whole works, but no single part is shown to be needed: where one is"
-        " dropped, the others may make up for it."
+        "No single part is shown to be needed. That says nothing against the model as a whole:"
+        " where one part is dropped, the others may make up for it."
     )
     if needed := [row for row in parts if row.verdict == Verdict.NEEDED]:
         worse = "The score falls" if report.metrics[0].higher_is_better else "The error rises"
@@ -163,6 +217,11 @@ def _undecided(report: Report, undecided: list[Contribution]) -> str:
         most = max(by_repeats, key=lambda row: row.repeats_to_settle or 0)
         sentences.append(
             f"With the same rows, {to_settle(most)} might settle {_names(by_repeats)}."
+        )
+    if by_seeds := [row for row in singles if row.seeds_to_settle]:
+        most = max(by_seeds, key=lambda row: row.seeds_to_settle or 0)
+        sentences.append(
+            f"{to_settle(most)} might settle {_names(by_seeds)}. The finished seeds are reused."
         )
     if by_data := [row for row in singles if row.rows_to_settle]:
         middle = sorted(by_data, key=lambda row: row.rows_to_settle or 0)[(len(by_data) - 1) // 2]

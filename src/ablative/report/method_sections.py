@@ -21,9 +21,18 @@ def baseline_section(report: Report) -> Section:
     h0, scores = report.baseline, report.baseline.scores
     error, low, high, train = map(number, (h0.error, h0.low, h0.high, h0.train_error))
     trained = f", and {train} on its training rows" if train else ""
-    paragraphs = [
+    question = (
         "How good is the model with nothing taken away? Every delta is measured from this model,"
-        " which the files call H0.",
+        " which the files call H0."
+    )
+    if own := report.experiment:
+        seeds = [
+            [str(seed), number(score)] for seed, score in zip(own.seeds, own.scores, strict=True)
+        ]
+        headings = ["Seed", metric_name(report.metric)]
+        return Section("The full model", [question], Table(headings, text_rows(*seeds)))
+    paragraphs = [
+        question,
         f"It ends in {report.estimator} and sees {counted(len(report.features), 'column')}. Its"
         f" test {metric_name(report.metric)} is {error} ({low} to {high}){trained}. One fit takes"
         f" {duration(report.resources_of[BASELINE].fit_seconds) or 'no time'}.",
@@ -56,10 +65,18 @@ def shortcut_sentences(report: Report) -> list[str]:
 
 def method_section(report: Report) -> Section:
     family = "for all parts at once" if report.familywise else "for each part"
+    how = (
+        "The model was retrained without each part, and scored on rows that it had not seen. All"
+        f" models share the same splits of {report.rows:,} rows: {report.design}, with seed"
+        f" {report.seed}."
+    )
+    if report.experiment:
+        how = (
+            f"The code was run with each change, on the same {len(report.experiment.seeds)} seeds."
+            " Each run is compared with the full model's run on that seed."
+        )
     paragraphs = [
-        "How were the verdicts reached? The model was retrained without each part, and scored on"
-        f" rows that it had not seen. All models share the same splits of {report.rows:,} rows:"
-        f" {report.design}, with seed {report.seed}.",
+        f"How were the verdicts reached? {how}",
         "A delta is how much worse the model is without the part. Its interval holds the true"
         f" delta with 95% confidence, {family}. A verdict is about this model and this data, not"
         " about causes.",

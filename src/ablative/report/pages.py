@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from ablative.common.errors import listing
 from ablative.common.pool import map_tasks
 from ablative.records.origin import Origin
 from ablative.records.report import Report
 from ablative.report import headline, latex, plots
-from ablative.report.advice import advice
-from ablative.report.blocks import Section
-from ablative.report.method_sections import baseline_section, method_section
-from ablative.report.metric_section import metric_section
-from ablative.report.part_sections import cost_section, part_sections
-from ablative.report.record_sections import byline, gate_section, record_section
+from ablative.report.record_sections import byline
+from ablative.report.sections import sections_of
 from ablative.report.wording import VERDICTS, printable
 from ablative.runtime import layout
 
@@ -75,21 +69,6 @@ def _markdown_text(value: Any) -> str:
     return MARKDOWN_SIGNS.sub(lambda signs: "\\" + "\\".join(signs[0]), printable(str(value)))
 
 
-def sections_of(report: Report, origin: Origin) -> dict[str, Section]:
-    sections = {"gate": gate_section(report)} if report.gate else {}
-    sections |= part_sections(report)
-    if len(report.metrics) > 1:
-        sections["metrics"] = metric_section(report)
-    if "cost" in plots.available(report):
-        sections["cost"] = cost_section(report)
-    for name, analysis in report.analyses.items():
-        for key, own in ({name: analysis.section(report)} | analysis.more_sections(report)).items():
-            # A section's first paragraph only asks. The others conclude, which void results cannot.
-            sections[key] = replace(own, paragraphs=own.paragraphs[:1]) if report.voiding else own
-    sections |= {"baseline": baseline_section(report), "method": method_section(report)}
-    return sections | {"record": record_section(report, origin)}
-
-
 def _render(
     template: str, report: Report, origin: Origin, pictures: dict[str, str], **options: Any
 ) -> str:
@@ -101,13 +80,10 @@ def _render(
         **options,
     )
     return environment.get_template(template).render(
-        title=f"What it takes to predict {listing(report.targets)}",
-        quality=headline.quality(report),
+        title=headline.title(report),
         byline=byline(origin),
-        findings=report.findings,
+        screens=[headline.first_screen(study) for study in report.studies],
         void=headline.VOID if report.voiding else "",
-        advice=advice(report),
-        evidence=headline.evidence(report),
         sections=sections_of(report, origin),
         pictures=pictures,
         verdicts=VERDICTS,

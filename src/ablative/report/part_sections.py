@@ -24,6 +24,10 @@ QUESTIONS = {
     "stages": "What is lost when the model is retrained without one of its steps? A stage that is"
     " left out hands its input on unchanged.",
 }
+OF_AN_EXPERIMENT = {
+    "groups": ("Groups", "What is lost when several settings are changed together?"),
+    "stages": ("Settings", "What is lost when the code is run with one setting changed?"),
+}
 MOST_WITH_FOLDS = 500  # further down a table, the deltas by fold are only in summary.json
 MOST_NAMES, MOST_PARTNERS = 10_000, 4
 
@@ -50,13 +54,16 @@ def part_sections(report: Report) -> dict[str, Section]:
     sections = {}
     for name, title in TITLES.items():
         if rows := rows_of(report, name):
+            question = QUESTIONS[name]
+            if report.experiment:
+                title, question = OF_AN_EXPERIMENT[name]
             text = (
-                f"{QUESTIONS[name]} The delta is the {delta_name(report)}: above zero, the model is"
+                f"{question} The delta is the {delta_name(report)}: above zero, the model is"
                 " worse. The interval shows how sure that is."
             )
             if any(is_dropped(report, row) for row in rows):
                 text += " 'Drop' marks the recommended set."
-            diagram = _diagram(report) if name == "stages" else []
+            diagram = _diagram(report) if name == "stages" and not report.experiment else []
             sections[name] = Section(title, [text], _table(report, rows), diagram)
     return sections
 
@@ -79,7 +86,7 @@ def cost_section(report: Report) -> Section:
 
 
 def _table(report: Report, rows: list[Contribution]) -> Table:
-    table, show_kind = [], len({row.kind for row in rows}) > 1
+    table, show_kind = [], rows[0].kind != Kind.FEATURE
     for rank, row in enumerate(rows):
         removal, in_full = _removal(row), rank < MOST_WITH_FOLDS
         details = [removal, *(_scores(report, row) if in_full else [])]
@@ -118,7 +125,9 @@ def _removal(row: Contribution) -> str:
 def _scores(report: Report, row: Contribution) -> list[str]:
     lines = [f"Test {metric_name(report.metric)}: {number(row.error)}."] if row.trained else []
     if deltas := [number(delta, signed=True) for delta in row.fold_deltas]:
-        lines.append(f"Delta in each fold: {'; '.join(deltas)}.")
+        lines.append(
+            f"Delta {'on each seed' if report.experiment else 'in each fold'}: {'; '.join(deltas)}."
+        )
     for target, scores in (row.scores or {}).items():
         listed = ", ".join(f"{metric_name(name)} {number(value)}" for name, value in scores.items())
         lines.append(f"Scores for '{target}': {listed}.")

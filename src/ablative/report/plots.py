@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+PANEL = 0.65  # of its share of the height; the rest is for its labels
 MOST_HARMFUL, MOST_LABELS = 5, 40
 LABEL_WIDTH, LABEL_HEIGHT = 110, 13  # pixels
 # So that each run gives the same bytes.
@@ -28,6 +30,9 @@ METADATA = {
 
 def available(report: Report) -> dict[str, Callable[[], "Figure"]]:
     """The plots that this report has, by name."""
+    if report.others:
+        names = (name for study in report.studies for name in available(study))
+        return {name: partial(figure, report, name) for name in names}
     plots: dict[str, Callable[[], Figure]] = {}
     for name in KINDS:
         if any(row.trained for row in rows_of(report, name)):
@@ -49,11 +54,38 @@ def on_request(report: Report) -> dict[str, Callable[[], "Figure"]]:
 
 def figure(report: Report, name: str, into: "Axes | None" = None) -> "Figure":
     """Drawn `into` the caller's axes, it takes the caller's style."""
+    if report.across:
+        return _panels(report, name, into)
+    return _figure(report, name, into)
+
+
+def _figure(report: Report, name: str, into: "Axes | None") -> "Figure":
     with axes.style() if into is None else axes.drawing_into(into):
         drawn = on_request(report)[name]()
         if codes := ", ".join(found.code for found in report.voiding):
             axes.title(drawn, f"Void ({codes}): do not act on this plot.", is_warning=True)
         return drawn
+
+
+def _panels(report: Report, name: str, into: "Axes | None") -> "Figure":
+    """One below the other for an experiment's `across` values, each with its own tolerance."""
+    from matplotlib.figure import Figure
+
+    studies = [study for study in report.studies if name in available(study)]
+    with axes.style() if into is None else nullcontext():
+        if into is None:
+            heights = [_figure(study, name, None).get_figheight() for study in studies]
+            drawn = Figure(figsize=(axes.WIDTH, sum(heights)), layout="constrained")
+            panels = list(drawn.subplots(len(studies), squeeze=False, height_ratios=heights)[:, 0])
+        else:
+            into.set_axis_off()
+            share = 1 / len(studies)
+            places = ((0, 1 - (n + PANEL) * share, 1, PANEL * share) for n in range(len(studies)))
+            panels = [into.inset_axes(place) for place in places]
+        for study, panel in zip(studies, panels, strict=True):
+            drawn = _figure(study, name, panel)
+            panel.set_title(shortened(study.label, 50), parse_math=False, usetex=False)
+    return drawn
 
 
 def picture(report: Report, name: str, formats: Iterable[str]) -> dict[str, bytes]:

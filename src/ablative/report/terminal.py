@@ -7,7 +7,6 @@ from rich.text import Text
 
 from ablative.records.report import Report
 from ablative.report import headline
-from ablative.report.advice import advice
 from ablative.report.part_sections import is_dropped, remarks
 from ablative.report.wording import VERDICTS, estimate, interval, printable
 
@@ -20,10 +19,14 @@ def say(text: str, *, stderr: bool = False) -> None:
 
 
 def print_ranking(report: Report) -> None:
-    say(headline.quality(report))
-    for finding in report.findings:
-        say(f"! {finding.code}: {finding.message}")
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for study in report.studies:
+        _print_table(study)
+        for line in headline.first_screen(study).lines():
+            say(printable(line))
+
+
+def _print_table(report: Report) -> None:
+    table = Table(title=_text(report.label) or None, box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("kind", "part", "delta", "interval", "verdict", "advice", "note"):
         table.add_column(
             heading,
@@ -44,11 +47,6 @@ def print_ranking(report: Report) -> None:
         console.print(table)
     if hidden := len(report.variants) - table.row_count:
         say(f"The report has {hidden:,} more.")
-    # The recommendation comes last, where a terminal leaves the eye.
-    for answer in [*headline.evidence(report), *advice(report)]:
-        say(f"{answer.label}: {answer.text}")
-    if report.voiding:
-        say(headline.VOID)
 
 
 def _text(text: str) -> Text:

@@ -19,6 +19,11 @@ VERDICTS = {
     Verdict.HARMFUL: ("#d55e00", "✖", "X"),
     Verdict.NO_EFFECT: ("#888888", "○", "."),
 }
+BEYOND_REACH = {
+    "repeats": "it varies too much with its seed for more repeats or rows to settle it",
+    "seeds": "it varies too much with its seed for more seeds to settle it",
+    "examples": "more seeds would not settle it: it needs more test examples or a wider tolerance",
+}
 
 
 def metric_name(key: str) -> str:
@@ -87,6 +92,8 @@ def reason(row: Scored) -> str:
 
 def to_settle(row: Scored) -> str:
     """What an open verdict lacks, such as "12 repeats"; empty if that is not known."""
+    if total := row.seeds_to_settle:
+        return f"{counted(total - len(row.fold_deltas), 'more seed')} ({total:,} in all)"
     lacking = [f"{row.repeats_to_settle} repeats"] if row.repeats_to_settle else []
     if count := row.groups_to_settle or row.rows_to_settle:
         lacking.insert(0, f"about {count:,} {'groups' if row.groups_to_settle else 'rows'}")
@@ -96,9 +103,7 @@ def to_settle(row: Scored) -> str:
 def advice(row: Scored) -> str:
     if lacking := to_settle(row):
         return f"{lacking} might settle it"
-    if row.limited_by == "repeats":
-        return "it varies too much with its seed for more repeats or rows to settle it"
-    return ""
+    return BEYOND_REACH.get(row.limited_by or "", "")
 
 
 def duration(seconds: float | None) -> str:

@@ -1,10 +1,11 @@
 """The pages and plots must show the verdicts and figures of the tables."""
 
 import html
+import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -44,14 +45,16 @@ def reading_faults(folder: Path, report: Report) -> Iterator[str]:
         (layout.REPORT, (folder / layout.REPORT).read_text(encoding="utf-8")),
         (layout.REPORT_MARKDOWN, MarkdownIt().enable("table").render(markdown)),
     ):
-        faults = [*_first_screen_faults(page.partition("<h2>")[0], report)]
+        screens = page.partition("<h2>")[0].split("<h3>")[-len(report.studies) :]
+        faults = chain(*map(_first_screen_faults, screens, report.studies))
         yield from (f"{name}: {fault}." for fault in [*faults, *_table_faults(page, report)])
 
 
 def plot_faults(folder: Path, report: Report) -> Iterator[str]:
     """Each plot of deltas names its rows' verdicts at its side."""
     for name in KINDS.keys() & plots.available(report):
-        file, rows = layout.plot_file(name, "svg"), plots.plotted(report.of_kind(*KINDS[name]))
+        file = layout.plot_file(name, "svg")
+        rows = [row for own in report.studies for row in plots.plotted(own.of_kind(*KINDS[name]))]
         shown = SVG_VERDICT.findall((folder / file).read_text(encoding="utf-8"))
         if shown[-len(rows) :] != [row.verdict for row in rows]:
             yield f"{file}: its verdicts are not those of the tables."
@@ -72,7 +75,7 @@ def _first_screen_faults(page: str, report: Report) -> Iterator[str]:
             if f"'{name}'" in claim and not any(f"'{name}'" in f"'{n}'" for n in may_be_named):
                 yield f"'{name}' does not belong under '{label}'"
     simplified = vars(report.analyses["simplify"]) if "simplify" in report.analyses else {}
-    if " is confirmed" in text and not simplified.get("confirmed"):
+    if re.search("(It|This) is confirmed", text) and not simplified.get("confirmed"):
         yield "the simpler model is not confirmed"
     for kind, (label, _) in LISTS.items() if report.format > 1 else []:
         names = [spoken(kind, name) for name in report.recommendation.names(kind)]
@@ -96,10 +99,11 @@ def _table_faults(page: str, report: Report) -> Iterator[str]:
             body if "Verdict" in headings and {"Interval", "Reading"} & set(headings) else []
         ):
             shown.setdefault(cells[0], []).append(dict(zip(headings, cells, strict=True)))
-    for row in report.variants:
+    variants = [row for study in report.studies for row in study.variants]
+    for row in variants:
         if not any(_shows(cells, row) for cells in shown.get(_plain(row.part), [])):
             yield f"the row of '{row.part}' is missing, or has other figures or another verdict"
-    if sum(map(len, shown.values())) > len(report.variants):
+    if sum(map(len, shown.values())) > len(variants):
         yield "its tables have rows that the contributions lack"
 
 
@@ -107,6 +111,7 @@ def _shows(cells: dict[str, str], row: Contribution) -> bool:
     keys = ["Delta, all rows"] if row.kind == Kind.SOURCE else ["Delta", "Interval"]
     figures = FIGURE.findall(" ".join(cells.get(key, "") for key in keys))
     values = [row.delta, row.delta_low, row.delta_high] if row.trained else []
+    values = [value for value in values if math.isfinite(value)]
     return (
         cells["Verdict"].split()[-1:] == [row.verdict]
         and len(figures) == len(values)
