@@ -1,15 +1,19 @@
-"""Ablation analysis for scikit-learn pipelines."""
+"""Ablation analysis for scikit-learn pipelines, and for any training code."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ablative.api import Result, ablate, compress, ladder, load, simplify, sizes, sources
+    from ablative.api.comparing import compare
+    from ablative.api.experiments import experiment
+    from ablative.api.functions import ablate, compress, ladder, simplify, sizes, sources
+    from ablative.api.result import Result, load
+    from ablative.api.sharing import shares
     from ablative.common.errors import InputError, RunError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Result", "RunError"]
-__all__ += ["ablate", "compress", "ladder", "load", "simplify", "sizes", "sources"]
+__all__ = ["InputError", "Result", "RunError", "ablate", "compare", "compress", "experiment"]
+__all__ += ["ladder", "load", "shares", "simplify", "sizes", "sources"]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ablative.analyses.baseline import baseline_of, recalibration_of
 from ablative.analyses.contributions import Contributions, score_parts
+from ablative.analyses.experiments import for_each_value
 from ablative.analyses.findings import model_findings, unless_unread
 from ablative.analyses.gate import gate_rules
 from ablative.analyses.harms import HarmCheck, mark_harmed
@@ -24,6 +25,8 @@ from ablative.stats.losses import Truth
 
 
 def analyse(engine: Engine, plan: Plan) -> Outcome:
+    if engine.study.is_experiment:
+        return for_each_value(engine, plan, lambda own: _analyse(own, plan, []))
     try:
         return _analyse(engine, plan, [])
     except ShortcutMismatch as mismatch:
@@ -82,6 +85,7 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
         gate=gate_rules(table, plan),
         stages=[StageInfo(Kind(s.kind), s.name, s.label, s.is_branch) for s in study.stages],
         recommendation=recommendation,
+        parameters=study.backend.parameters(),
         class_counts=_class_counts(study.truth),
         variants=variants,
         by_metric=by_metrics,

@@ -8,7 +8,7 @@ from ablative.analyses.scoreboard import Scoreboard, Series
 from ablative.analyses.usage import Usages
 from ablative.common.arrays import Estimator
 from ablative.engine.engine import Engine
-from ablative.engine.names import Part
+from ablative.engine.names import Part, altered_in
 from ablative.engine.timing import least, timed_fit
 from ablative.engine.variant import H0, STEPWISE, Fit, Variant
 from ablative.records.recommendation import RECOMMENDED
@@ -64,41 +64,26 @@ class Contributions:
         self.variants[part.kind, part.name] = variant
         row = self.add_series(replace(series, kind=part.kind, part=part.name))
         row = self.described(part, row).noted(CHOSEN_APART)
-        return self.put(replace(row, stages=self.study.backend.stages_gone(variant)))
+        gone = self.study.backend.stages_gone(Variant(variant.columns, variant.stages))
+        return self.put(replace(row, stages=gone))
 
     def described(self, part: Part, row: Contribution | None = None) -> Contribution:
         """The row, with the names of what its model lacks."""
         row = row or Contribution(
             kind=Kind(part.kind), part=part.name, verdict=Verdict.INCONCLUSIVE
         )
-        study, variant, names = self.study, part.variant, self._names
+        study, variant = self.study, part.variant
         stages = [stage.name for stage in study.stages if stage.path in variant.stages]
         if study.backend.derives_columns:
             stages = study.backend.stages_gone(Variant(variant.columns, variant.stages))
         row = replace(row, columns=[study.names[n] for n in sorted(variant.columns)], stages=stages)
         if not variant.alters:
             return row
-        altered = [
-            PartName(Kind(own.kind), own.name)
-            for own in ([part] if part.kind in SINGLE_KINDS else names)
-            if own.variant.settings <= variant.settings
-            and own.variant.substitutes <= variant.substitutes
-        ]
+        held = [part] if part.kind in SINGLE_KINDS else altered_in(study, variant)
+        altered = [PartName(Kind(own.kind), own.name) for own in held]
         swap = next(iter(variant.substitutes)) if part.kind == Kind.REPLACEMENT else None
         replaced = [swap.path or "the estimator", swap.label] if swap else None
-        changes = sorted(setting.label for setting in variant.settings)
-        return replace(row, altered=altered, replaced=replaced, changes=changes or None)
-
-    @property
-    def _names(self) -> list[Part]:
-        swaps = {
-            name: Variant(substitutes=frozenset({swap}))
-            for name, swap in self.study.substitutes.items()
-        }
-        return [
-            *(Part(Kind.REPLACEMENT, name, variant) for name, variant in swaps.items()),
-            *(Part(Kind.SETTING, name, variant) for name, variant in self.study.settings.items()),
-        ]
+        return replace(row, altered=altered, replaced=replaced, changes=variant.changes)
 
     def clears(self, variant: Variant, predicted: Predicted) -> bool:
         """Whether a row for these predictions would say that the variant's parts can go."""

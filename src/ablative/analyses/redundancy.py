@@ -6,8 +6,9 @@ from ablative.analyses.contributions import Contributions
 from ablative.analyses.greedy import take_greedily
 from ablative.analyses.plan import Plan, works_for
 from ablative.analyses.scoreboard import predict
+from ablative.analyses.simplify_search import Kept
 from ablative.engine.engine import Work
-from ablative.engine.names import Part
+from ablative.engine.names import Part, compatible
 from ablative.engine.variant import H0
 from ablative.records.scores import CHOSEN_HERE, SINGLE_KINDS, Kind, Verdict
 
@@ -34,14 +35,10 @@ def try_joint_removal(table: Contributions, plan: Plan) -> None:
 
 def search_largest_set(table: Contributions, plan: Plan, name: str, beaten: int) -> None:
     """Add a set whose own interval is under the tolerance, if it beats `beaten` parts."""
-    board, kept = table.board, H0.plus(*(part.variant for part in plan.keep))
+    board, kept = table.board, Kept(table.study, plan.keep)
     quick = sum(r.compute_seconds for r in table.resources) / len(table.resources) < QUICK_FIT
     engine = board.engine.for_search(len(board.splits)) if quick else board.engine
-    parts = [
-        part
-        for part in _can_go_alone(table, plan)
-        if part not in plan.keep and kept.columns.isdisjoint(part.variant.columns)
-    ]
+    parts = [part for part in _can_go_alone(table, plan) if kept.is_spared_by(part.variant)]
     trials = iter(range(min(MOST_TRIALS, FEWEST_TRIALS + len(plan.parts) // 2)))
 
     def can_go(removed: list[Part]) -> bool:
@@ -64,12 +61,7 @@ def search_largest_set(table: Contributions, plan: Plan, name: str, beaten: int)
 
 def _can_go_alone(table: Contributions, plan: Plan) -> list[Part]:
     """Of those that set one thing in different ways, the first."""
-    parts: list[Part] = []
-    for part in plan.parts:
-        clashes = part.variant.alters and any(part.variant.clash(own.variant) for own in parts)
-        if part.kind in SINGLE_KINDS and table.row(part).can_go and not clashes:
-            parts.append(part)
-    return parts
+    return compatible(p for p in plan.parts if p.kind in SINGLE_KINDS and table.row(p).can_go)
 
 
 def _add_set(table: Contributions, name: str, parts: list[Part]) -> None:

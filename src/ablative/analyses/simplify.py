@@ -18,6 +18,7 @@ from ablative.common.figures import number
 from ablative.config.load import as_yaml, metric_with_files_moved
 from ablative.config.schema import Config
 from ablative.engine.engine import Engine, Work
+from ablative.engine.names import altered_in, altering_parts
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Variant
 from ablative.records.report import BASELINE, Report
@@ -72,7 +73,7 @@ class Simplify(NestedSearch[list[Step]], Scored):
 
     @classmethod
     def effort(cls, study: Study, pace: Pace) -> tuple[int, float]:
-        parts = len(study.names) + len(study.stages)
+        parts = len([*study.names, *study.stages, *altering_parts(study)])
         return FITS_FOR_EACH_PART * parts, pace.drop + SHARE_REFITTED * pace.refit
 
     @classmethod
@@ -86,10 +87,11 @@ class Simplify(NestedSearch[list[Step]], Scored):
         refit = engine.fit(study.design.splits[0], variant, plain=True)
         table.models[SIMPLIFIED_MODEL] = study.backend.deliver(variant, like=refit)
         dropped = [study.names[position] for position in sorted(variant.columns)]
+        altered = [part.name for part in altered_in(study, variant)]
         return cls(
             **vars(scored),
             features=[name for n, name in enumerate(study.names) if n not in variant.columns],
-            removed=[*dropped, *study.backend.stages_gone(variant)],
+            removed=[*dropped, *study.backend.stages_gone(variant), *altered],
             confirmed=table.confirmed is not None,
             cost=costs.of(variant),
             cost_before=costs.of(H0),
@@ -190,15 +192,16 @@ def _confirm(table: Contributions, delivered: Variant, choices: list[Variant]) -
         (s, choice if delivered else H0) for s, choice in zip(board.splits, choices, strict=True)
     ]
     engine.compute([*(Work(s, [v]) for s, v in runs), Work(first, [delivered], plain=True)])
-    runs = [(s, replace(v, stages=frozenset()) if engine.fit(s, v).failure else v) for s, v in runs]
+    runs = [(s, Variant(v.columns) if engine.fit(s, v).failure else v) for s, v in runs]
     chosen, h0 = (predict(engine, [first], variant) for variant in (delivered, H0))
     moves = not (chosen and h0) or table.study.truth.moved(chosen.values - h0.values).any()
-    ever_removed = table.usages.series(*KEY, delivered.plus(*(v for _, v in runs))).usage
+    inputs = [table.study.backend.inputs_changed(v) for v in (delivered, *(v for _, v in runs))]
+    ever_removed = table.usages.series(*KEY, H0.plus(*inputs)).usage
     usage = Usage(common=ever_removed.common, fits_may_agree=True, differs_from_h0=bool(moves))
     series = Series(*KEY, runs, usage)
     scored, fits = board.score(series)
     table.measure(series, fits, timed=delivered)
-    if scored.verdict in DISPENSABLE and table.harmed(board.predicted(fits), delivered):
+    if scored.verdict in DISPENSABLE and table.harmed(board.predicted(fits), inputs[0]):
         return scored.noted(HARMS_A_SEGMENT)
     if scored.verdict in DISPENSABLE:
         table.confirmed = delivered, series

@@ -54,7 +54,7 @@ groups : array, optional
 sample_weight : array, optional
     Used in fitting and in scoring.
 feature_groups : dict, optional
-    Named lists of features to drop together.
+    Named lists of parts, of any kind, to remove together.
 tolerance : str or float
     The loss that does not matter: "auto", a share of H0's distance from a perfect score, or a
     number in the metric's units.
@@ -74,7 +74,7 @@ recalibrate : bool or "auto"
 familywise : bool
     Widen the intervals so that all of them hold at once.
 costs : dict, optional
-    The price of features, groups and stages. Without it, each part costs 1.
+    The price of any parts. Without it, each part costs 1.
 replace : dict, optional
     By name, a stage and the estimator that takes its place.
 settings : bool or dict
@@ -133,12 +133,12 @@ def run(given: Mapping[str, Any], ablate: dict[str, Any], **analyses: Any) -> Re
     model, y, cv, groups = (given[key] for key in ("model", "y", "cv", "groups"))
     optional = given["repeats"], given["replace"], given.get("source")
     fit_params = _mapping(given, "fit_params", "{'eval_metric': 'auc'}")
-    weights, cache = given["sample_weight"], _cache_folder(given["cache"])
+    weights, cache = given["sample_weight"], cache_folder(given["cache"])
     scratch = TemporaryDirectory(prefix="ablative-")
     try:
         with shown_progress(given["progress"]) as progress:
             study = study_from_objects(
-                model, X, y, cv, groups, weights, options, *optional, fit_params
+                model, X, y, cv, groups, weights, options, *optional, fit_params, given["settings"]
             )
             study = replace(study, own_metrics=own_metrics)
             study = with_given_segments(study, given.get("segments"), given.get("protected"))
@@ -166,7 +166,7 @@ def _analysed(
     return outcome
 
 
-def _cache_folder(given: Any) -> Path | None:
+def cache_folder(given: Any) -> Path | None:
     if given is None:
         return None
     if not isinstance(given, str | os.PathLike) or Path(given).is_file():

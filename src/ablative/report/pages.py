@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
 
 from ablative.common.pool import map_tasks
@@ -16,6 +15,7 @@ from ablative.records.report import Report
 from ablative.report import headline, latex, plots
 from ablative.report.record_sections import byline
 from ablative.report.sections import sections_of
+from ablative.report.templating import template
 from ablative.report.wording import VERDICTS, printable
 from ablative.runtime import layout
 
@@ -70,16 +70,9 @@ def _markdown_text(value: Any) -> str:
 
 
 def _render(
-    template: str, report: Report, origin: Origin, pictures: dict[str, str], **options: Any
+    name: str, report: Report, origin: Origin, pictures: dict[str, str], **options: Any
 ) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        **options,
-    )
-    return environment.get_template(template).render(
+    return template(name, **options).render(
         title=headline.title(report),
         byline=byline(origin),
         screens=[headline.first_screen(study) for study in report.studies],

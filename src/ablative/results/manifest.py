@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from ablative import __version__
-from ablative.config.schema import Config, Options
+from ablative.config.schema import Options, Running
 from ablative.records.origin import InputFile, Origin, Reading
 from ablative.records.serialising import plain
 from ablative.runtime import layout
@@ -24,7 +24,7 @@ def origin_of(
     reading: Reading | None = None,
 ) -> Origin:
     """`inputs` holds each input file's digest by its path, and `home` is the config's folder."""
-    results = options.output if isinstance(options, Config) else None
+    results = options.output if isinstance(options, Running) else None
     return Origin(
         format=layout.FORMAT,
         version=__version__,
