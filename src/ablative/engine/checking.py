@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ablative.data.splits import Split
-from ablative.engine.promises import agree
 from ablative.engine.scheduling import Work
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, STEPWISE, Fit, Variant
@@ -49,7 +48,8 @@ class ShortcutChecker:
     ) -> list[Run]:
         """What to refit: the largest delta, a use of each new shortcut, and a seeded sample.
 
-        A plain work is a refit that is paid for already. The others all hold the same variants.
+        A plain work is a refit that is paid for already, and is used where it is all that a check
+        needs. The other works all hold the same variants.
         Reading every prediction twice is dear, so the first split gives the deltas and times.
         """
         paid = [(work.split, v) for work in works if work.plain for v in work.variants if v]
@@ -70,7 +70,11 @@ class ShortcutChecker:
             return []
         affordable = int(SHARE_OF_TIME * self._shortcut_seconds / refit_seconds)
         budget = max(FEWEST_REFITS, affordable) - self._refits_chosen
-        chosen = [run for run in paid if stored(*run).shortcuts]
+
+        def refit_splits(run: Run) -> list[Split]:
+            return self._backend.terms(stored(*run).shortcuts).refit_splits(run[0])
+
+        chosen = [run for run in paid if stored(*run).shortcuts and refit_splits(run) == [run[0]]]
         largest = split, max(deltas, key=deltas.__getitem__)
         if len(chosen) < budget and largest not in chosen:
             chosen.append(largest)
@@ -80,13 +84,15 @@ class ShortcutChecker:
                 chosen.append((split, variant))
                 covered |= names
         # Another variant tells more than another split does, so each is drawn at most once.
+        spent = sum(len(refit_splits(run)) for run in chosen)
         for variant in deltas:
-            if len(chosen) >= budget:
+            if spent >= budget:
                 break
             drawn = works[int(random.integers(len(works)))].split
             if all(variant != other for _, other in chosen) and stored(drawn, variant).shortcuts:
                 chosen.append((drawn, variant))
-        self._refits_chosen += len(chosen)
+                spent += len(refit_splits(chosen[-1]))
+        self._refits_chosen += spent
         return chosen
 
     def needs_refit(self, fit: Fit) -> bool:
@@ -111,15 +117,6 @@ class ShortcutChecker:
         terms = self._backend.terms(quick.shortcuts)
         if not terms.are_kept(self._truth, split, lambda own: stored(own, variant, False), refit):
             raise ShortcutMismatch(quick.shortcuts)
-        self._clear(variant, quick)
-
-    def compare(self, variant: Variant, quick: Fit, real: Fit) -> None:
-        slack = self._backend.terms(quick.shortcuts).slack
-        if real.masked or not agree(self._truth, quick, real, slack):
-            raise ShortcutMismatch(quick.shortcuts)
-        self._clear(variant, quick)
-
-    def _clear(self, variant: Variant, quick: Fit) -> None:
         self.cleared |= self._vouched_for(quick)
         for name in quick.shortcuts:
             self._tallies[name].refitted.add(variant.key)

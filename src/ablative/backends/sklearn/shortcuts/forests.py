@@ -5,6 +5,7 @@ That equals a refit in distribution, and not digit for digit. docs/performance.m
 
 import math
 from functools import cached_property
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from ablative.backends.sklearn.shortcuts.regrowing import (
     Regrower,
     Rows,
     grown_trees,
-    rows_reaching,
 )
 from ablative.backends.sklearn.shortcuts.versions import unless_tested_sklearn
 from ablative.common.arrays import Array, Estimator, Table
@@ -64,22 +64,23 @@ class ForestNode(Node):
             raise Declined
         is_gone = np.isin(np.arange(self.width), gone)
         # A stream of its own, so that it does not matter which variants came before.
-        random = np.random.RandomState([self.fitted.estimators_[0].random_state, *gone])
+        random = Random(repr([self.fitted.estimators_[0].random_state, *map(int, gone)]))
         candidates = self._candidates_among(self.width - len(gone))
         spare, usual = self._trees_for(is_gone, candidates, random)
         trees = [*spare, *usual]
         subtrees = [tree.subtrees_on(is_gone) for tree in trees]
         # A refit moves the predictions even for a column that no test row meets. Without some of
         # that noise, such a column would seem to be known to have no effect.
-        renewed = len(spare) + sum(map(rows_reaching, subtrees)) / len(self._rows.test)
+        reached = sum(one.test_stop - one.test_start for own in subtrees for one in own)
+        renewed = len(spare) + reached / len(self._rows.test)
         for n in range(1, 1 + math.ceil(LEAST_RENEWED * len(trees) - renewed)):
-            subtrees[-n] = trees[-n].whole
+            subtrees[-n] = [trees[-n].whole]
         rows = Rows(
             self._rows.train.compress(~is_gone, axis=1),
             self._rows.test.compress(~is_gone, axis=1),
             self._rows.y,
         )
-        regrower = Regrower(self.fitted.estimators_[0], rows, candidates, random)
+        regrower = Regrower(self.fitted.estimators_[0], rows, candidates, self._is_greedy, random)
         mean = _mean(trees, list(map(regrower.output, trees, subtrees)))
         if np.abs(mean - self._own_mean).max() <= NOISE * rows.y.std(axis=0).max():
             raise Declined  # only a refit may say that nothing moves
@@ -107,12 +108,12 @@ class ForestNode(Node):
         return int(min(setting or width, width))
 
     def _trees_for(
-        self, is_gone: Array, candidates: int, random: np.random.RandomState
+        self, is_gone: Array, candidates: int, random: Random
     ) -> tuple[list[GrownTree], list[GrownTree]]:
         """The trees to start from: some that tried one column more, and the rest.
 
-        A split that drew a column of no use had one real candidate fewer than a refit's would.
-        The former trees make up for that, as far as these columns won less than their share.
+        A split where one of these columns was drawn, and lost, had one candidate fewer than a
+        refit's would. The former trees make up for that.
         """
         count, gone = self.estimator.n_estimators, int(is_gone.sum())
         if not self._samples_columns:
@@ -123,9 +124,10 @@ class ForestNode(Node):
             raise Declined
         usual = self._trees(candidates, count)
         won = np.sum([tree.weight_split_by for tree in usual], axis=0)
-        shortfall = max(0.0, 1 - won[is_gone].mean() / won.mean()) if won.any() else 1.0
+        drawn = candidates * won.mean()
+        lost = max(0.0, 1 - won[is_gone].mean() / drawn) if drawn else 1.0
         # Rounded at random, to be right on average in a small forest too.
-        replaced = int(count * wasted_draws * shortfall + random.random_sample())
+        replaced = int(count * wasted_draws * lost + random.random())
         spare = self._trees(candidates + 1, math.ceil(count * wasted_draws)) if replaced else []
         return spare[:replaced], usual[replaced:]
 

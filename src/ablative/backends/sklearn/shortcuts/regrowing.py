@@ -1,9 +1,12 @@
 """Growing parts of a forest's trees again, with scikit-learn's own private builder."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
+from random import Random
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -13,6 +16,9 @@ from ablative.backends.sklearn.shortcuts.node import Declined
 from ablative.common.arrays import Array, Estimator
 
 UNLIMITED_DEPTH = np.iinfo(np.int32).max
+SEED_BITS = 31
+RANKED_ROWS = 16  # in a smaller node any column is about as likely to win, so a fresh draw is fair
+TIE = 1e-9  # of an impurity: equal splits are put in a random order
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,15 @@ class Rows:
     train: Array
     test: Array
     y: Array  # rows by targets, with each class as its position
+
+
+class Subtree(NamedTuple):
+    start: int  # of its training rows
+    stop: int
+    test_start: int
+    test_stop: int
+    depth: int
+    impurity: float  # what the old split at its root left
 
 
 class GrownTree:
@@ -50,25 +65,20 @@ class GrownTree:
         is_reached = test_start < test_stop
         self._columns = columns[is_reached]
         self._subtrees = np.column_stack([start, stop, test_start, test_stop, depth])[is_reached]
+        self._impurities = _impurity_after(tree, nodes[is_reached])
 
     @property
-    def whole(self) -> Array:
-        """The root, in the form of `subtrees_on`."""
-        return np.array([[0, len(self.train), 0, len(self.test), 0]])
+    def whole(self) -> Subtree:
+        return Subtree(0, len(self.train), 0, len(self.test), 0, -math.inf)
 
-    def subtrees_on(self, is_gone: Array) -> Array:
-        """The highest nodes that split on one of these columns and that a test row reaches.
-
-        Each is the start and stop of its training rows, those of its test rows, and its depth.
-        """
-        subtrees = self._subtrees[is_gone[self._columns]]
-        is_highest = np.ones(len(subtrees), dtype=bool)
-        is_highest[1:] = subtrees[1:, 0] >= np.maximum.accumulate(subtrees[:-1, 1])
-        return np.asarray(subtrees[is_highest])
-
-
-def rows_reaching(subtrees: Array) -> int:
-    return int((subtrees[:, 3] - subtrees[:, 2]).sum())
+    def subtrees_on(self, is_gone: Array) -> list[Subtree]:
+        """The highest nodes that split on one of these columns and that a test row reaches."""
+        chosen = np.flatnonzero(is_gone[self._columns])
+        starts, stops = self._subtrees[chosen, :2].T
+        is_highest = np.ones(len(chosen), dtype=bool)
+        is_highest[1:] = starts[1:] >= np.maximum.accumulate(stops[:-1])
+        highest = chosen[is_highest]
+        return list(map(Subtree, *self._subtrees[highest].T.tolist(), self._impurities[highest]))
 
 
 def grown_trees(forest: Estimator, rows: Rows) -> list[GrownTree]:
@@ -92,18 +102,28 @@ def _by_leaf(leaves: Array, rows: Array) -> tuple[Array, Array]:
     return rows[order], leaves[order]
 
 
+class _Seed:
+    """In the place of a generator, so that a subtree can repeat the draws of a trial split."""
+
+    value = 0
+
+    def randint(self, *_: int) -> int:
+        return self.value
+
+
 class Regrower:
     """Grows subtrees on some of the columns, with limits that count from the real root."""
 
     def __init__(
-        self, like: Estimator, rows: Rows, candidates: int, random: np.random.RandomState
+        self, like: Estimator, rows: Rows, candidates: int, is_greedy: bool, random: Random
     ) -> None:
         """`like` is one of the forest's fitted trees. Each split tries `candidates` columns."""
-        from sklearn.tree import _classes as private
+        from sklearn.tree import _classes as private  # not before the version is known
 
-        self._like, self._rows, self._candidates, self._random = like, rows, candidates, random
-        self._private, (count, width) = private, rows.train.shape
-        targets, classes = like.n_outputs_, like.tree_.n_classes
+        self._like, self._rows, self._private = like, rows, private
+        self._candidates, self._is_greedy = candidates, is_greedy
+        self._random, self._seed = random, _Seed()
+        (count, width), targets, classes = rows.train.shape, like.n_outputs_, like.tree_.n_classes
         if is_classifier(like):
             self._criterion = private.CRITERIA_CLF[like.criterion](targets, classes)
         else:
@@ -114,26 +134,57 @@ class Regrower:
         self._least_leaf = _row_count(like.min_samples_leaf, count)
         self._least_split = max(_row_count(like.min_samples_split, count), 2 * self._least_leaf)
 
-    def output(self, tree: GrownTree, subtrees: Array) -> Array:
+    def output(self, tree: GrownTree, subtrees: list[Subtree]) -> Array:
         """The tree's output for its test rows, in their order there, with these subtrees new."""
-        like, rows, scratch, output = self._like, self._rows, self._scratch, tree.output.copy()
+        like, rows, output = self._like, self._rows, tree.output.copy()
         least_weight = like.min_weight_fraction_leaf * tree.weight
         splitter = self._private.DENSE_SPLITTERS[like.splitter](
-            self._criterion, self._candidates, self._least_leaf, least_weight, self._random, None
+            self._criterion, self._candidates, self._least_leaf, least_weight, self._seed, None
         )
         limits = splitter, self._least_split, self._least_leaf, least_weight
-        for start, stop, test_start, test_stop, depth in subtrees.tolist():
-            weights, least_gain = tree.weights[start:stop], like.min_impurity_decrease
+        for subtree in subtrees:
+            own = slice(subtree.start, subtree.stop)
+            data = rows.train.take(tree.train[own], axis=0), tree.y[own], tree.weights[own]
+            least_gain = like.min_impurity_decrease
             if least_gain:  # the builder takes a gain as a share of the weight that it is given
-                least_gain *= tree.weight / weights.sum()
-            levels = (like.max_depth or UNLIMITED_DEPTH) - depth
-            builder = self._private.DepthFirstTreeBuilder(*limits, levels, least_gain)
-            scratch.node_count = 0  # making a new tree takes longer than growing a small one
-            train = rows.train.take(tree.train[start:stop], axis=0)
-            builder.build(scratch, train, tree.y[start:stop], weights, self._has_missing)
-            test = rows.test.take(tree.test[test_start:test_stop], axis=0)
-            output[test_start:test_stop] = scratch.predict(test).reshape(len(test), -1)
+                least_gain *= tree.weight / tree.weights[own].sum()
+            grow = partial(self._grow, limits, data, least_gain)
+            self._seed.value = self._random.getrandbits(SEED_BITS)
+            if not self._is_greedy and subtree.stop - subtree.start >= RANKED_ROWS:
+                self._find_runner_up(grow, subtree.impurity)
+            grown = grow((like.max_depth or UNLIMITED_DEPTH) - subtree.depth)
+            tested = slice(subtree.test_start, subtree.test_stop)
+            test = rows.test.take(tree.test[tested], axis=0)
+            output[tested] = grown.predict(test).reshape(len(test), -1)
         return output
+
+    def _grow(
+        self, limits: tuple[Any, ...], data: tuple[Array, ...], least_gain: float, levels: int
+    ) -> Any:
+        self._scratch.node_count = 0  # making a new tree takes longer than growing a small one
+        builder = self._private.DepthFirstTreeBuilder(*limits, levels, least_gain)
+        builder.build(self._scratch, *data, self._has_missing)
+        return self._scratch
+
+    def _find_runner_up(self, grow: Callable[[int], Any], impurity: float) -> None:
+        """Change the seed until its first split is one that a refit might make.
+
+        A refit draws one column in the place of the old winner, and the other candidates are
+        known to be worse. So a fresh draw of all of them beats the old split too often, by a
+        factor of their number.
+        """
+        impurity *= 1 + self._random.uniform(-TIE, TIE)
+        while self._random.random() * self._candidates > 1:
+            stump = grow(1)
+            if stump.node_count == 1 or _impurity_after(stump, 0) >= impurity:
+                return
+            self._seed.value = self._random.getrandbits(SEED_BITS)
+
+
+def _impurity_after(tree: Any, nodes: Array | int) -> Any:
+    """What the splits of these nodes leave."""
+    weighted = tree.impurity * tree.weighted_n_node_samples
+    return weighted[tree.children_left[nodes]] + weighted[tree.children_right[nodes]]
 
 
 def _row_count(setting: float, rows: int) -> int:

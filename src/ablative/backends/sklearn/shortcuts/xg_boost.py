@@ -113,6 +113,8 @@ class XGBoostNode(BoostingNode):
         matrices = [train, xgboost.DMatrix(data.test(), **form)]
         if _callbacks(self.estimator) and (rows := data.evaluation):
             matrices.append(binned(rows.X, rows.labels_like(data.y), rows.weights, train))
+        for matrix in matrices:
+            matrix.feature_names = None  # or every round would compare them with the booster's
         return matrices
 
     def _start_from(self, margins: list[Array]) -> None:
@@ -126,7 +128,10 @@ class XGBoostNode(BoostingNode):
         for done, round_ in pairwise(sorted({0, *self.first_rounds.values()})):
             self._start_from(checkpoints[done])
             rounds = self.fitted.get_booster()[done:round_]
-            checkpoints[round_] = [rounds.predict(m, output_margin=True) for m in self._matrices]
+            checkpoints[round_] = [
+                rounds.predict(m, output_margin=True, validate_features=False)
+                for m in self._matrices
+            ]
         return checkpoints
 
     def resume(self, start: int, gone: frozenset[int]) -> Array:
@@ -144,7 +149,7 @@ class XGBoostNode(BoostingNode):
             output = booster.predict(test, iteration_range=(0, rounds - start))
         else:  # its best round is one that it shares with H0
             test.set_base_margin(np.empty(0))
-            output = self.fitted.get_booster()[:rounds].predict(test)
+            output = self.fitted.get_booster()[:rounds].predict(test, validate_features=False)
         if self.classes is not None and output.ndim == 1:
             return np.column_stack([1 - output, output])
         return np.asarray(output)
