@@ -13,10 +13,12 @@ from ablative.backends.sklearn.outputs import method_for
 from ablative.backends.sklearn.parts import tree
 from ablative.backends.sklearn.parts.arguments import Argument
 from ablative.backends.sklearn.parts.boosters import let_catboost_be_cloned
+from ablative.backends.sklearn.parts.changes import changed_inputs, estimators_in
 from ablative.backends.sklearn.parts.fitting import transformers_need_more
 from ablative.backends.sklearn.parts.masks import Removal
+from ablative.backends.sklearn.parts.parameters import described
 from ablative.backends.sklearn.parts.paths import is_within
-from ablative.backends.sklearn.parts.reduce import branch_columns, reduce
+from ablative.backends.sklearn.parts.reduce import reduce
 from ablative.backends.sklearn.parts.settings import is_seeded
 from ablative.backends.sklearn.parts.stopping import stops_early
 from ablative.backends.sklearn.shortcuts import has_shortcut, reasons_off
@@ -27,10 +29,11 @@ from ablative.backends.sklearn.trainer import Trainer
 from ablative.common.arrays import Estimator, Table, is_polars, take_rows
 from ablative.config.model import DROP
 from ablative.data.splits import Split
+from ablative.engine.names import altering_parts
 from ablative.engine.promises import Terms, loosest
 from ablative.engine.store import Store
 from ablative.engine.study import Study
-from ablative.engine.variant import Fit, Variant
+from ablative.engine.variant import H0, Fit, Variant
 from ablative.models.stages import AppendingStage
 
 SAMPLE_ROWS = 1_000
@@ -67,10 +70,12 @@ class SklearnBackend:
         method = method_for(estimator, study.truth)
         self.gives_only_labels = bool(study.truth.classes) and method == "predict"
         self.is_seeded = is_seeded(estimator)
-        models = [estimator, *(swap.estimator for swap in study.substitutes.values())]
-        self.packages = tree.packages_in(models)
+        variants = [H0, *(part.variant for part in altering_parts(study))]
+        self._models = [m for own in variants for m in estimators_in(estimator, own, study.options)]
+        self.packages = tree.packages_in(self._models)
         is_known = self.packages <= tree.KNOWN_PACKAGES and not is_polars(study.table)
         shared = [argument.value for argument in arguments if not argument.is_per_row]
+        shared += [setting.value for own in variants for setting in own.settings]
         self.runs_users_code = not is_known or Fingerprint(shared).has_users_code
 
     def trainer(self, split: Split, store: Store | None = None) -> Trainer:
@@ -85,8 +90,7 @@ class SklearnBackend:
 
     def settings(self) -> object:
         study, structure = self.study, self.study.design.structure
-        models = [self.estimator, *(swap.estimator for swap in study.substitutes.values())]
-        may_stop = any(stops_early(model, self._fit_params) for model in models)
+        may_stop = any(stops_early(model, self._fit_params) for model in self._models)
         times = (
             (structure.times, structure.gap) if may_stop and structure.times is not None else None
         )
@@ -107,7 +111,9 @@ class SklearnBackend:
     def stages_gone(self, variant: Variant) -> list[str]:
         if not (variant and self.study.stages):
             return []
-        removed = reduce(self.estimator, self._sample, variant.columns, variant.stages).removed
+        drops = {swap.path: DROP for swap in variant.substitutes if swap.drops}
+        left = reduce(self.estimator, self._sample, variant.columns, variant.stages, drops)
+        removed = left.removed
         return [
             stage.name
             for stage in self.study.stages
@@ -115,12 +121,10 @@ class SklearnBackend:
         ]
 
     def inputs_changed(self, variant: Variant) -> Variant:
-        swap = variant.substitute
-        if swap is None:
-            return variant
-        if swap.estimator != DROP:
-            return Variant(stages=frozenset({swap.path}))
-        return Variant(frozenset(branch_columns(self.estimator, self._sample, swap.path)))
+        return changed_inputs(self.estimator, self._sample, variant) if variant.alters else variant
+
+    def parameters(self) -> dict[str, str]:
+        return described(self.estimator)
 
     def deliver(self, variant: Variant, like: Fit) -> Estimator:
         rows = self.study.trainable_rows

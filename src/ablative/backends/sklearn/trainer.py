@@ -20,6 +20,7 @@ from ablative.backends.sklearn.outputs import (
 )
 from ablative.backends.sklearn.parts.arguments import arguments_for, predictors_weights
 from ablative.backends.sklearn.parts.boosters import takes_only_class_codes
+from ablative.backends.sklearn.parts.changes import altered, estimators_in
 from ablative.backends.sklearn.parts.fitting import fit, working_in_place
 from ablative.backends.sklearn.parts.flow import NothingLeft, NotUnderstood
 from ablative.backends.sklearn.parts.hidden_failures import HiddenFailure
@@ -97,8 +98,8 @@ class Trainer:
         return NO_SHORTCUT if self._draws_at_random else outcome
 
     def _quickest(self, variant: Variant) -> Fit:
-        if self._draws_at_random or not self.backend.has_shortcuts:
-            return self._refitted(variant, frees=True)
+        if variant.alters or self._draws_at_random or not self.backend.has_shortcuts:
+            return self._refitted(variant, frees=not variant.alters)
         self._generators.restart()
         quick = attempt(lambda: self._by_shortcut(variant))
         self._draws_at_random |= self._generators.were_used()
@@ -138,13 +139,12 @@ class Trainer:
     def _fit(self, variant: Variant, removal: Removal) -> tuple[Reduction, float]:
         """The variant, fitted on the training rows, and the seconds that the fit took."""
         train = self._training_rows()
-        substitutes = {}
-        if swap := variant.substitute:
-            substitutes[swap.path] = seeded(
-                swap.estimator, self.study.options.seed, self.split.number, swap.path
-            )
+        estimator, substitutes = self.estimator, None
+        if variant.alters:
+            h0, options = self.backend.estimator, self.study.options
+            estimator, substitutes = altered(h0, variant, options, self.split.number)
         reduction = reduce(
-            self.estimator,
+            estimator,
             train,
             variant.columns,
             variant.stages,
@@ -171,7 +171,7 @@ class Trainer:
 
     def _stops_early(self, variant: Variant, reduction: Reduction) -> bool:
         """If H0 sets rows aside, so does whatever is left of it, to be compared fairly."""
-        if not variant.substitute:
+        if not variant.alters:
             return self.backend.stops_early and reduction.removed is not None
         model = reduction.estimator
         return stops_early(model, arguments_for(model, self.backend.arguments, self.split.train))
@@ -196,9 +196,7 @@ class Trainer:
     def _codes_classes(self, variant: Variant) -> bool:
         if len(self._seen) != 1 or not takes_only_class_codes(self.backend.packages):
             return False
-        models = [self.estimator]
-        if swap := variant.substitute:
-            models = [self.estimator, swap.estimator] if swap.path else [swap.estimator]
+        models = estimators_in(self.backend.estimator, variant, self.study.options)
         return takes_only_class_codes(packages_in(models))
 
     def _labels(self, variant: Variant, rows: Array | None = None) -> Array:
@@ -228,7 +226,7 @@ class Trainer:
 
     def _by_shortcut(self, variant: Variant) -> Fit:
         start, node = time.perf_counter(), self._node
-        if variant.substitute or type(node) is Node:
+        if type(node) is Node:
             return NO_SHORTCUT
         used = Used(set() if variant else {STEPWISE})
         try:
