@@ -74,8 +74,8 @@ CASES = [
 ]
 
 
-def trial(case: Case, seed: int) -> tuple[bool, bool, bool]:
-    """Whether any alarm was raised, one for `special`, and whether that feature is kept."""
+def trial(case: Case, seed: int) -> tuple[bool, bool]:
+    """Whether an alarm is raised, and whether a feature that is needed is kept."""
     random, rows = np.random.default_rng(seed), case.rows
     inside = random.permutation(rows) < round(case.share * rows)
     X = pd.DataFrame(random.normal(size=(rows, 4)), columns=["a", "b", "noise", "more noise"])
@@ -108,9 +108,18 @@ def trial(case: Case, seed: int) -> tuple[bool, bool, bool]:
     with tempfile.TemporaryDirectory() as store, threadpool_limits(1):
         engine, plan = open_study(study, Path(store))
         table = score_parts(engine, plan)
-        found = mark_harmed(table, HarmCheck(table.board.scorer, engine.study, plan))
-    special = table.rows["feature", "special"]
-    return bool(found), bool(special.harms), not special.can_go
+        board, check = table.board, HarmCheck(table.board.scorer, engine.study, plan)
+        if case.is_harmed:
+            mark_harmed(table, check)
+            special = table.rows["feature", "special"]
+            return bool(special.harms), not special.can_go
+        # Stricter than a study, which checks only the features that it finds dispensable.
+        harms = [
+            check.harmed(board.predicted(board.fits(board.everywhere(part.variant))), part.variant)
+            for part in plan.parts
+            if part.name not in {"a", "b"}
+        ]
+    return any(harms), False
 
 
 def run(trials: int, cores: int) -> bool:
@@ -118,8 +127,8 @@ def run(trials: int, cores: int) -> bool:
     holds = True
     for case in CASES:
         outcomes = Parallel(cores)(delayed(trial)(case, seed) for seed in range(trials))
-        alarms, named, kept = np.mean(outcomes, axis=0)
-        cells = f"yes | {named:.0%} | {kept:.0%}" if case.is_harmed else f"no | {alarms:.0%} |"
+        alarms, kept = np.mean(outcomes, axis=0)
+        cells = f"yes | {alarms:.0%} | {kept:.0%}" if case.is_harmed else f"no | {alarms:.0%} |"
         print(f"| {case.name} | {case.rows:,} | {cells} |", flush=True)
         holds &= bool(kept >= LEAST_POWER if case.is_harmed else alarms <= MOST_FALSE_ALARMS)
     return holds

@@ -1,6 +1,6 @@
 """Removals that are harmless on average, but cost some of the rows more than the tolerance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from ablative.engine.study import Study
 from ablative.engine.variant import Variant
 from ablative.records.report import Finding, finding
 from ablative.records.scores import DISPENSABLE, STAGE_KINDS, Contribution, Kind, Verdict
+from ablative.report.wording import spoken
 from ablative.stats.interval import Scorer
 from ablative.stats.losses import Predicted
 from ablative.stats.segments import (
@@ -116,12 +117,12 @@ def is_checked(row: Contribution) -> bool:
     return row.verdict in DISPENSABLE and row.verdict != Verdict.NO_EFFECT
 
 
-def mark_harmed(table: Contributions, check: HarmCheck, kind: Kind | None = None) -> list[Finding]:
-    """Set `harms` on the dispensable rows that the table has now, or on those of one kind."""
+def mark_harmed(table: Contributions, check: HarmCheck) -> list[Finding]:
+    """Set `harms` on the dispensable rows that have not been checked yet."""
     board, harmed = table.board, []
     for series in board.series:
         row = table.rows.get((series.kind, series.part))
-        if row and is_checked(row) and row.key not in check.checked and kind in {None, row.kind}:
+        if row and is_checked(row) and row.key not in check.checked:
             check.checked.add(row.key)
             predicted = board.predicted(board.fits(series.runs))
             removed = table.study.backend.inputs_changed(series.runs[0][1])
@@ -141,11 +142,11 @@ def harm_findings(harmed: Sequence[Contribution]) -> list[Finding]:
     return [_finding(rows) for rows in (*alone, harmed[MOST_FINDINGS:]) if rows]
 
 
-def _finding(rows: Iterable[Contribution]) -> Finding:
+def _finding(rows: Sequence[Contribution]) -> Finding:
     parts = [row.part for row in rows]
     segments = dict.fromkeys(name for row in rows for name in row.harms or [])
     message = (
-        f"Doing without {listing(parts)} is harmless on average, but is shown to cost more than"
-        f" the tolerance on the rows of {listing(segments)}."
+        f"Doing without {listing(spoken(*row.key) for row in rows)} is harmless on average, but is"
+        f" shown to cost more than the tolerance on the rows of {listing(segments)}."
     )
-    return finding(SEGMENT_HARMED, parts, message, "Do not make that change on the average's word.")
+    return finding(SEGMENT_HARMED, parts, message, "So it is not recommended.")

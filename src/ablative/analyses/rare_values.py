@@ -12,7 +12,6 @@ RARE_SHARE = 0.25  # of the rows, at most
 WIDEST_TAIL, TAIL_STEP = 0.1, 4  # each further tail is that many times narrower
 MOST_CODES = 50  # so few different numbers may be codes, of which any can be special
 RARE, LOWEST, HIGHEST, BLANK = "rare values", "lowest values", "highest values", "blanks"
-DESCRIPTIONS = RARE, LOWEST, HIGHEST, BLANK
 
 
 def rare_rows(column: pd.Series, scored: Array) -> list[tuple[str, Array]]:

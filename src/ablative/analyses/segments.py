@@ -10,13 +10,12 @@ from ablative.analyses.harms import SegmentCheck, alarm_rate, is_checked
 from ablative.analyses.plan import Plan
 from ablative.analyses.protocol import Analysis
 from ablative.common.errors import listing
-from ablative.common.figures import number
 from ablative.data.segments import LEAST_ROWS, POOLED, Segmentation, label
 from ablative.records.report import Report
 from ablative.records.scores import Contribution, Kind, Scored, Verdict
-from ablative.report.blocks import Answer, Cell, Section, Table
+from ablative.report.blocks import Answer, Cell, Section, Table, combined_cell
 from ablative.report.heat_map import heat_map
-from ablative.report.wording import counted, metric_name
+from ablative.report.wording import counted, metric_name, spoken
 from ablative.results.predictions import Predictions, SeriesInfo
 from ablative.results.tables import with_limits
 from ablative.stats.losses import Predicted
@@ -103,7 +102,7 @@ class Segments(Analysis):
         parts: dict[str, list[str]] = {own.label: [] for own in self.baselines}
         for row in report.variants:
             for name in parts.keys() & (row.harms or []):
-                parts[name].append(row.part)
+                parts[name].append(spoken(*row.key))
         return parts
 
     def answers(self, report: Report) -> list[Answer]:
@@ -126,7 +125,7 @@ class Segments(Analysis):
             [
                 Cell(own.label),
                 Cell(f"{own.rows:,}", own.rows),
-                Cell(_score_text(own), own.error),
+                combined_cell(own, "error"),
                 Cell(listing(needs[own.label])),
             ]
             for own in self.baselines
@@ -185,11 +184,3 @@ def _cell(
         return replace(cell, note=NO_SCORE)
     error = scorer.metric.shown(scorer.baseline_error + delta)
     return replace(cell, note=ONE_GROUP, error=error, delta=delta)
-
-
-def _score_text(own: OwnScore) -> str:
-    if math.isnan(own.error_low):
-        return "none" if math.isnan(own.error) else number(own.error)
-    spread = own.error_high - own.error_low
-    value, low, high = (number(n, spread) for n in (own.error, own.error_low, own.error_high))
-    return f"{value} ({low} to {high})"

@@ -7,14 +7,15 @@ import numpy as np
 
 from ablative.records.report import Report
 from ablative.report import axes
-from ablative.report.wording import delta_name, shortened
+from ablative.report.wording import delta_name, shortened, spoken
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_SEGMENTS, MOST_PARTS, LONGEST_NAME = 40, 24, 22
+MOST_SEGMENTS, MOST_PARTS, LONGEST_NAME = 30, 20, 22
 DARKEST = 30  # tolerances
-ROOM_BELOW, ROOM_ABOVE, ROOM_RIGHT = 1.45, 0.5, 1.2  # inches
+ROOM_RIGHT = 0.8  # inches
+ROOM_FOR_NAMES = ("", "", "")  # empty rows, over which the parts' names hang
 Key = tuple[str, str]  # a variant's kind and part
 
 
@@ -33,15 +34,10 @@ def heat_map(
         np.sort(np.argsort(-urgency.max(axis=axis, initial=0), kind="stable")[:most])
         for axis, most in ((1, MOST_SEGMENTS), (0, MOST_PARTS))
     )
-    figure, plot = axes.labelled_rows([segments[n] for n in rows], ROOM_RIGHT)
+    figure, plot = axes.labelled_rows([*(segments[n] for n in rows), *ROOM_FOR_NAMES], ROOM_RIGHT)
     if not values.size:
         axes.title(figure, "There are no segments or no variants to draw.")
         return figure
-
-    height = ROOM_BELOW + ROOM_ABOVE + axes.ROW_HEIGHT * max(len(rows), 4)
-    place, tall = plot.get_position(), 1 - (ROOM_BELOW + ROOM_ABOVE) / height
-    figure.set_figheight(height)
-    plot.set_position((place.x0, ROOM_BELOW / height, place.width, tall))
     mesh = plot.pcolormesh(
         np.arange(len(columns) + 1) - 0.5,
         np.arange(len(rows) + 1) - 0.5,
@@ -53,15 +49,18 @@ def heat_map(
     )
     down, across = np.nonzero(harmed[np.ix_(rows, columns)])
     plot.plot(across, down, "X", color="black", markeredgecolor="white", markersize=9)
-    names = [shortened(parts[n].part, LONGEST_NAME) for n in columns]
-    plot.set_xticks(range(len(columns)), names, rotation=45, ha="right", rotation_mode="anchor")
+    names = [shortened(spoken(*parts[n].key), LONGEST_NAME) for n in columns]
+    plot.set_xticks(range(len(columns)), names, rotation=90, fontsize="small")
     plot.set_xlim(-0.5, len(columns) - 0.5)
+    plot.spines["bottom"].set_position(("data", len(rows) - 0.5))
+    plot.spines[["left", "bottom"]].set_visible(False)
     plot.grid(visible=False)
-    key = figure.add_axes((place.x1 + 0.02, ROOM_BELOW / height, 0.015, tall))
-    figure.colorbar(mesh, key, ticks=[-10, 0, 10], format="%g", label="tolerances")
+    filled = len(rows) / (len(rows) + len(ROOM_FOR_NAMES))
+    key = plot.inset_axes((1.04, 1 - filled, 0.04, filled))
+    figure.colorbar(mesh, key, ticks=[-10, 0, 10], format="%g", label="tolerances").minorticks_off()
 
     text = f"The {delta_name(report)} without each part. ✖: shown to be harmed. Grey: no score."
     if (len(rows), len(columns)) != shape:
-        text += f"\n{len(rows)} of {shape[0]:,} segments and {len(columns)} of {shape[1]:,} parts."
+        text += f" {len(rows)} of {shape[0]:,} segments and {len(columns)} of {shape[1]:,} parts."
     axes.title(figure, text)
     return figure
