@@ -6,15 +6,18 @@ import pyarrow as pa
 
 from ablative.backends.sklearn.build import import_classes
 from ablative.backends.sklearn.source import files_read, load_model, make_importable, search_folders
-from ablative.config.schema import Config
+from ablative.config.schema import AnyConfig, ExperimentConfig
 from ablative.engine.study import Study
 from ablative.io import read_table
 from ablative.runtime.provenance import file_digests
+from ablative.studies.experiment_trust import load_experiment
 from ablative.studies.from_config import study_from_config
 
 
-def load_study(config: Config, home: Path) -> tuple[Study, dict[str, str | None]]:
+def load_study(config: AnyConfig, home: Path) -> tuple[Study, dict[str, str | None]]:
     """The study, and the digest of each file that its model and metrics come from."""
+    if isinstance(config, ExperimentConfig):
+        return load_experiment(config, home)
     source, folders = config.model.source, search_folders(config.model.source, home)
     make_importable(folders)
     with files_read(folders) as files:
