@@ -60,8 +60,8 @@ class SklearnBackend:
         weights, groups = study.truth.weights is not None, study.design.structure.groups is not None
         with self.surroundings():
             is_owed_more = transformers_need_more(estimator, weights=weights, groups=groups)
-        # A shortcut gives each estimator its rows, target and weights, and nothing else.
-        is_owed_more = is_owed_more or self.stops_early or bool(arguments)
+        # A shortcut gives each estimator rows to learn from and to stop by, and nothing else.
+        is_owed_more = is_owed_more or bool(arguments)
         self.has_shortcuts = has_shortcut(estimator) and not is_owed_more
         self.shortcuts_off = reasons_off(estimator)
         self.has_cheap_drops = LeastSquaresNode.handles(final) and not (

@@ -65,8 +65,6 @@ class Trainer:
             self.estimator = seeded(backend.estimator, seed, split.number)
             if split.to_optimum:
                 tighten(self.estimator)
-        self.weights = study.truth.weights_of(split.train)
-        self.groups = take_rows(study.design.structure.groups, split.train)
         self.y = study.y[split.train]
         self._seen: list[Array] = []  # each target's classes in the training rows
         if study.truth.classes:
@@ -154,9 +152,8 @@ class Trainer:
         )
         model, rows, evaluation = reduction.estimator, self.split.train, None
         if self._stops_early(variant, reduction):
-            seed = (self.study.options.seed + self.split.number) % SEEDS
-            rows, aside = set_aside(self.study.design.structure, rows, seed)
-            train, evaluation = take_rows(self.study.table, rows), self._evaluation(variant, aside)
+            rows, evaluation = self._set_aside(variant)
+            train = take_rows(self.study.table, rows)
         train = without_columns(train, variant.columns)
         y, weights = self._labels(variant, rows), self.study.truth.weights_of(rows)
         groups = take_rows(self.study.design.structure.groups, rows)
@@ -176,13 +173,16 @@ class Trainer:
         model = reduction.estimator
         return stops_early(model, arguments_for(model, self.backend.arguments, self.split.train))
 
-    def _evaluation(self, variant: Variant, rows: Array) -> Evaluation:
+    def _set_aside(self, variant: Variant) -> tuple[Array, Evaluation]:
+        """The training rows to learn from, and the others, to stop by."""
+        seed = (self.study.options.seed + self.split.number) % SEEDS
+        learnt, rows = set_aside(self.study.design.structure, self.split.train, seed)
         X = without_columns(take_rows(self.study.table, rows), variant.columns)
         weights = self.study.truth.weights_of(rows)
         if weights is None:
             weights = take_rows(predictors_weights(self.backend.arguments), rows)
         classes = np.unique(self._labels(variant)) if len(self._seen) == 1 else None
-        return Evaluation(X, self._labels(variant, rows), weights, classes)
+        return learnt, Evaluation(X, self._labels(variant, rows), weights, classes)
 
     @cached_property
     def _fitted_h0(self) -> Estimator:
@@ -213,14 +213,18 @@ class Trainer:
     @cached_property
     def _node(self) -> Node:
         method = method_for(self.estimator, self.study.truth)
+        study, rows, evaluation = self.study, self.split.train, None
+        if self.backend.stops_early:
+            rows, evaluation = self._set_aside(H0)
         data = FitData(
-            self._training_rows,
+            partial(take_rows, study.table, rows),
             self._test_rows,
-            self._labels(H0),
-            self.weights,
-            self.groups,
+            self._labels(H0, rows),
+            study.truth.weights_of(rows),
+            take_rows(study.design.structure.groups, rows),
             method,
             cache=self._cache,
+            evaluation=evaluation,
         )
         return node_for(self.estimator, data)
 
