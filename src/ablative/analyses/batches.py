@@ -7,8 +7,7 @@ from ablative.engine.engine import Engine, Work
 from ablative.engine.resources import has_cheap_drops
 from ablative.engine.study import Study
 from ablative.engine.timing import timed_fit
-from ablative.engine.variant import H0
-from ablative.records.scores import STAGE_KINDS
+from ablative.engine.variant import H0, Variant
 
 FEATURES, STAGES = "features", "stages"
 PROBES = 3  # feature drops that are timed
@@ -50,8 +49,12 @@ def _drops(engine: Engine, plan: Plan, family: str) -> list[Work]:
     if engine.study.is_experiment:  # the baseline's job runs H0 with only one seed
         variants = [H0, *(part.variant for part in plan.parts)]
         return works_for(engine.study, variants if family == STAGES else [])
-    parts = (part for part in plan.parts if (part.kind in STAGE_KINDS) == (family == STAGES))
+    parts = (part for part in plan.parts if _family(part.variant) == family)
     return works_for(engine.study, [part.variant for part in parts])
+
+
+def _family(variant: Variant) -> str:
+    return STAGES if variant.stages or variant.alters else FEATURES
 
 
 def _drop_seconds(engine: Engine, plan: Plan, refit: float) -> float:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, StrictBool, StrictInt, model_valida
 
 from ablative.common.errors import suggestion
 from ablative.config.section import Names, Section, as_list
+from ablative.config.values import Value
 from ablative.records.serialising import names_code
 
 SEED, OUTPUT = "seed", "output"  # the placeholders that Ablative fills in itself
@@ -31,7 +32,7 @@ class ExperimentSpec(Section):
     command: Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1)] | None = None
     """In place of `function`: a program and its arguments, with `{seed}`, `{output}` and `{NAME}`
     for each parameter. It writes its result to `{output}` as JSON."""
-    params: dict[str, Any] = {}
+    params: dict[str, Value] = {}
     """H0's parameters."""
     seeds: Annotated[StrictInt, Field(ge=2, le=MOST_SEEDS)] | list[Seed] = 5
     """How many seeds, counting up from `seed`, or a list of them."""
@@ -39,7 +40,7 @@ class ExperimentSpec(Section):
     """The result's name, or its key in a dict. Of a list, the first decides."""
     higher_is_better: StrictBool | list[StrictBool]
     """True for an accuracy, false for a loss. A list has one for each metric."""
-    across: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    across: dict[str, Annotated[list[Value], Field(min_length=1)]] = {}
     """Parameters for each of whose values, in every combination, the whole study is run."""
     watch: Annotated[list[Path], BeforeValidator(as_list)] = []
     """More files and folders whose change makes the results stale."""

@@ -1,6 +1,5 @@
 """Every key of the config. The JSON Schema and the reference page are generated from this."""
 
-import json
 import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +10,7 @@ from ablative.config.experiment import ExperimentSpec
 from ablative.config.model import EstimatorSpec, ModelSpec
 from ablative.config.section import Names, Section, as_list
 from ablative.config.shares import SharesSpec
+from ablative.config.values import Value
 from ablative.records.serialising import metric_heading, own_heading
 
 Cell = str | bool | int | float
@@ -121,7 +121,7 @@ class AblateSpec(Section):
     """Also drop associated features together, and all that look dispensable together."""
     replace: dict[str, Replacement] = {}
     """Named swaps of a stage for a simpler one."""
-    settings: bool | dict[str, dict[str, Any]] = False
+    settings: bool | dict[str, dict[str, Value]] = False
     """Named changes to H0's parameters. `default` takes one back to its default. True does that
     to each hyperparameter that differs from it. An estimator is written `{class, params}`."""
     shares: bool | SharesSpec = False
@@ -231,7 +231,7 @@ class Inputs(Section):
     """A column of row weights, used in fitting and in scoring."""
     model: ModelSpec = Field(default_factory=ModelSpec)
     """H0."""
-    fit_params: dict[str, Any] = {}
+    fit_params: dict[str, Value] = {}
     """[Other arguments of its `fit`](fitting.md#other-arguments-of-fit). A value for each row is
     `{column: NAME}`, and an object is `{class, params}`."""
     split: SplitSpec = Field(default_factory=SplitSpec)
@@ -326,16 +326,7 @@ class ExperimentOptions(Options):
 
 
 class ExperimentConfig(Running, ExperimentOptions):
-    @model_validator(mode="after")
-    def _values_survive_json(self) -> Self:
-        """Jobs read the config as JSON, which would change these without a word."""
-        values = [self.experiment.params, self.experiment.across, self.ablate.settings]
-        if json.loads(json.dumps(values, default=repr), parse_constant=str) != values:
-            raise ValueError(
-                "parameters must be plain JSON: finite numbers, texts, booleans, null, lists, and"
-                " mappings whose keys are texts."
-            )
-        return self
+    """A config file that holds `experiment`."""
 
 
 AnyConfig = Config | ExperimentConfig

@@ -7,8 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-PROXY_PREDICTIONS = "predictions/proxies.zip"
-
 
 @contextmanager
 def packing(path: Path) -> Iterator[Path]:

@@ -15,10 +15,11 @@ from ablative.data.segments import Segmentation
 from ablative.records.report import BASELINE
 from ablative.records.scores import Scored
 from ablative.records.serialising import plain, restored
-from ablative.results.archive import PROXY_PREDICTIONS, packing, unpacked
+from ablative.results.archive import packing, unpacked
 from ablative.results.format_1 import Format1Scorer
 from ablative.runtime import layout
 from ablative.runtime.provenance import read_json, write_json
+from ablative.runtime.registry import PROXY_PREDICTIONS
 from ablative.stats.interval import Rules, Scorer, Scoring
 from ablative.stats.losses import Predicted, Truth
 from ablative.stats.metrics.base import Metric

@@ -152,7 +152,9 @@ class WorkflowStudy:
     def batches(self, family: str) -> list[str]:
         """The folders of a family's fits. Before H0 is timed, a dry run shows one for each core."""
         h0, ablate = measured(self.run), self.run.config.ablate
-        is_off = family == "stages" and not (ablate.stages or ablate.replace or ablate.settings)
+        may_edit = ablate.stages or ablate.replace or ablate.settings or ablate.groups
+        is_off = family == "stages" and not may_edit
+        is_off |= family == "features" and isinstance(self.run.config, ExperimentConfig)
         guess = 0 if is_off or self.is_current else self.called.cores
         count = h0.batches[family] if h0 else guess
         return [f"{self.work}/fits/{family}/{batch}" for batch in range(count)]

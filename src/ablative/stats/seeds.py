@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from ablative.common.arrays import Array
 from ablative.config.experiment import MOST_SEEDS
@@ -45,11 +45,14 @@ class Noise:
     examples: int = 1
     of_examples: float = 0.0  # what no number of seeds would average away
 
-    def half_width(self, seeds: int, tail: float) -> float:
+    def half_widths(self, seeds: Array | int, tail: float) -> Array:
         """Each part has its own t quantile, since a few seeds say little of their spread."""
-        by_seeds = t_quantile(seeds - 1, tail) * math.sqrt(self.of_one_seed / seeds)
+        by_seeds = stdtrit(seeds - 1, 1 - tail) * np.sqrt(self.of_one_seed / seeds)
         by_examples = t_quantile(max(self.examples - 1, 1), tail) * math.sqrt(self.of_examples)
-        return math.hypot(by_seeds, by_examples)
+        return np.asarray(np.hypot(by_seeds, by_examples))
+
+    def half_width(self, tail: float) -> float:
+        return float(self.half_widths(self.seeds, tail))
 
 
 class SeedScorer(Scorer):
@@ -96,9 +99,7 @@ class SeedScorer(Scorer):
 
     def error_interval(self, predicted: Predicted) -> tuple[float, float]:
         scores = self._by_seed(predicted)
-        half_width = self._noise(scores, [scores], _range(scores)).half_width(
-            self.fits, self.rules.tail
-        )
+        half_width = self._noise(scores, [scores], _range(scores)).half_width(self.rules.tail)
         return float(scores.mean()) - half_width, float(scores.mean()) + half_width
 
     def compare(self, predicted: Predicted, scarcity: float = 1.0) -> Comparison:
@@ -145,7 +146,7 @@ class SeedScorer(Scorer):
         moved = np.abs(losses) > self.eps
         largest = float(np.abs(losses).max()) if moved.any() else _range(scores)
         noise, tail = self._noise(losses, [self._scores, scores], largest), self.rules.tail
-        delta, half_width = float(losses.mean()), noise.half_width(self.fits, tail)
+        delta, half_width = float(losses.mean()), noise.half_width(tail)
         spread = Spread(
             by_rows=0.0,
             by_fits=half_width,
@@ -193,7 +194,7 @@ class SeedScorer(Scorer):
     def _seeds_to_settle(self, delta: float, noise: Noise) -> int | None:
         """The fewest in all that are likely to give a verdict, though delta moves on the way."""
         seeds = np.arange(self.fits + 1, MOST_SEEDS + 1)
-        half_widths = np.array([noise.half_width(int(n), self.rules.tail) for n in seeds])
+        half_widths = noise.half_widths(seeds, self.rules.tail)
         moves = np.maximum(np.sqrt(noise.of_one_seed * (1 / self.fits - 1 / seeds)), self.eps)
         # The verdict stays open while delta is between these two.
         ends = self.tolerance - half_widths, half_widths

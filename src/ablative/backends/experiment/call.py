@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import json
+import pickle
 import pkgutil
 import random
 import sys
@@ -78,5 +79,5 @@ def _answer(question: Any) -> object:
 
 
 if __name__ == "__main__":
-    asked = json.load(sys.stdin)
+    asked = pickle.load(sys.stdin.buffer)
     Path(asked["output"]).write_text(json.dumps(_answer(asked)))

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import pickle
 import random
 import re
 import signal
@@ -104,7 +105,7 @@ class NamedFunction:
         def start(output: Path) -> None:
             where = {"function": self.source, "folders": self.folders, "output": str(output)}
             program = [sys.executable, "-P", "-m", call.__name__]
-            _execute(program, self.home, place, json.dumps({**question, **where}, default=str))
+            _execute(program, self.home, place, pickle.dumps({**question, **where}))
 
         return _written_by(start)
 
@@ -164,12 +165,12 @@ def _written_by(start: Callable[[Path], None]) -> Any:
             raise Failure(f"what it wrote to {{output}} is not JSON ({error}).") from None
 
 
-def _execute(arguments: list[str], home: Path, place: Place, question: str = "") -> None:
+def _execute(arguments: list[str], home: Path, place: Place, question: bytes = b"") -> None:
     with place.log.open("ab") as log:
         try:
             status = subprocess.run(
                 arguments,
-                input=question.encode(),
+                input=question,
                 stdout=log,
                 stderr=log,
                 cwd=home,
