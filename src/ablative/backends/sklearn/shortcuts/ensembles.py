@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import check_cv
 
 from ablative.backends.sklearn.outputs import ANSWER, output_of
 from ablative.backends.sklearn.parts.containers.ensemble import STACKS, VOTES
 from ablative.backends.sklearn.parts.fitting import fit
-from ablative.backends.sklearn.parts.groups import takes_groups
 from ablative.backends.sklearn.parts.paths import is_within
 from ablative.backends.sklearn.parts.reduce import minds_positions
+from ablative.backends.sklearn.shortcuts.inner_folds import folds_of, has_every_class
 from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, Used, inside
 from ablative.common.arrays import Array, Estimator, Table
 from ablative.engine.variant import H0, Variant
@@ -103,9 +102,8 @@ class StackNode(_EnsembleNode):
     def suits(estimator: Estimator, data: FitData) -> bool:
         if not _EnsembleNode.suits(estimator, data):
             return False
-        classes = len(np.unique(data.y))
-        return not is_classifier(estimator) or all(
-            len(np.unique(data.y[train])) == classes for train, _ in _folds(estimator, data)
+        return not is_classifier(estimator) or has_every_class(
+            data.y, [train for train, _ in folds_of(estimator, data)]
         )
 
     def _method_of(self, member: Estimator) -> str:
@@ -119,7 +117,7 @@ class StackNode(_EnsembleNode):
     @cached_property
     def _inner(self) -> tuple[dict[str, list[Node]], Array]:
         """Each member on each of the stack's own folds, and the order that lines their rows up."""
-        folds = _folds(self.estimator, self.data)
+        folds = folds_of(self.estimator, self.data)
         nodes = {
             name: [
                 self.child(member.estimator, member.data.within(number, *fold))
@@ -178,9 +176,3 @@ class StackNode(_EnsembleNode):
         used.add(ENSEMBLE)
         outputs = {n: self._members[n].predict(v, used) for n, v in self._kept(variant).items()}
         return self._output(self._final(variant, used), outputs)
-
-
-def _folds(stack: Estimator, data: FitData) -> list[tuple[Array, Array]]:
-    splitter = check_cv(stack.cv, data.y, classifier=is_classifier(stack))
-    groups = [data.groups] if takes_groups(splitter) else []
-    return list(splitter.split(data.y, data.y, *groups))

@@ -6,11 +6,13 @@ With G the inverse of X'X + alpha I, dropping the columns S changes the coeffici
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from ablative.backends.sklearn.shortcuts.node import Declined
+from ablative.backends.sklearn.shortcuts.optimum import MOST_DENSE_CELLS
 from ablative.common.arrays import Array
 from ablative.stats.losses import NOISE
 
@@ -18,14 +20,36 @@ WORST_CONDITION = 1e9  # leaves seven digits, for the shortcut and for the refit
 CHUNK_CELLS = 1 << 22
 # Below these, a subtraction from 1 has cancelled too many digits.
 SMALLEST_BLOCK, SMALLEST_SLACK = 1e-4, 1e-6
+SPARSE_SLOWDOWN = 20  # how much longer a product takes for each stored cell, than a dense one
+# An iterative fit, roughly, in the multiplications of a matrix product that take as long.
+ITERATIONS, COST_OF_CELL, COST_OF_ITERATION = 30, 40, 5e6
+
+
+def dense_if_filled(X: Any) -> Any:
+    """A sparse matrix as an array, if products are quicker so."""
+    cells = X.shape[0] * X.shape[1]
+    if sparse.issparse(X) and cells <= min(SPARSE_SLOWDOWN * X.nnz, MOST_DENSE_CELLS):
+        return X.toarray()
+    return X
+
+
+def fits_per_factorisation(X: Any, outputs: int = 1) -> float:
+    """About how many iterative fits take as long as forming and inverting one Hessian."""
+    rows, unknowns = X.shape[0], min(X.shape) * outputs
+    cells = X.nnz if sparse.issparse(X) else X.size
+    gram = rows * unknowns**2
+    if sparse.issparse(X) and X.shape[1] <= rows:
+        gram = min(gram, SPARSE_SLOWDOWN * (cells * outputs) ** 2 / rows)
+    one_fit = ITERATIONS * (COST_OF_CELL * cells * outputs + COST_OF_ITERATION)
+    return float((gram + unknowns**3) / one_fit)
 
 
 class Centred:
     """Training rows, centred and scaled by the root of their weights a chunk at a time."""
 
-    def __init__(self, X: Array, y: Array, weights: Array | None, intercept: bool) -> None:
+    def __init__(self, X: Any, y: Array, weights: Array | None, intercept: bool) -> None:
         self.X, self.intercept = X, intercept
-        self.weights = np.ones(len(X)) if weights is None else weights
+        self.weights = np.ones(len(y)) if weights is None else weights
         self.root = np.sqrt(self.weights)[:, None]
         self._weighted = weights is not None
         self.x_mean, self.y_mean = np.zeros(X.shape[1]), np.zeros(y.shape[1])
@@ -35,22 +59,26 @@ class Centred:
 
     @property
     def is_wide(self) -> bool:
-        return bool(self.X.shape[1] > len(self.X))
+        return bool(self.X.shape[1] > len(self.y))
 
     def chunks(self) -> Iterator[tuple[Array, Array]]:
         step = max(self.X.shape[1] * 4, CHUNK_CELLS // self.X.shape[1])
-        for start in range(0, len(self.X), step):
+        for start in range(0, len(self.y), step):
             rows = slice(start, start + step)
-            chunk = self.X[rows] - self.x_mean
+            chunk = np.asarray(self.X[rows] - self.x_mean)
             yield chunk * self.root[rows] if self._weighted else chunk, self.y[rows]
 
     @cached_property
     def whole(self) -> Array:
-        return np.asarray((self.X - self.x_mean) * self.root)
+        return np.asarray(np.asarray(self.X - self.x_mean) * self.root)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """X'X and X'y."""
+        if sparse.issparse(self.X):  # centring would fill it, so the means come off afterwards
+            rooted = self.X.multiply(self.root).tocsr()
+            of_means = self.weights.sum() * np.outer(self.x_mean, self.x_mean)
+            return (rooted.T @ rooted).toarray() - of_means, rooted.T @ self.y
         gram, cross = 0.0, 0.0
         for X, y in self.chunks():
             gram, cross = gram + X.T @ X, cross + X.T @ y
@@ -73,10 +101,10 @@ class Centred:
         return upper[:width, :width], upper[:width, width:]
 
 
-def _inverse(matrix: Array) -> Array:
+def inverse_of(matrix: Array, worst_condition: float = WORST_CONDITION) -> Array:
     """Of a positive definite matrix that is well conditioned once its diagonal is 1."""
     scale = np.sqrt(np.diag(matrix))
-    if not scale.all():
+    if not (np.isfinite(scale).all() and scale.all()):
         raise Declined
     scales = np.outer(scale, scale)
     unit = matrix / scales
@@ -84,7 +112,7 @@ def _inverse(matrix: Array) -> Array:
         inverse = linalg.cho_solve(linalg.cho_factor(unit, check_finite=False), np.eye(len(unit)))
     except linalg.LinAlgError:
         raise Declined from None
-    if np.linalg.norm(unit, 1) * np.linalg.norm(inverse, 1) > WORST_CONDITION:
+    if np.linalg.norm(unit, 1) * np.linalg.norm(inverse, 1) > worst_condition:
         raise Declined
     return np.asarray(inverse / scales)
 
@@ -94,7 +122,7 @@ class Downdate:
 
     def __init__(self, problem: Centred, alpha: float) -> None:
         gram, cross = problem.moments
-        self._inverse = _inverse(gram + alpha * np.eye(len(gram)))
+        self._inverse = inverse_of(gram + alpha * np.eye(len(gram)))
         self.alpha, self.coef = alpha, self._inverse @ cross
         self.diagonal = np.diag(self._inverse)
 
@@ -118,7 +146,7 @@ class DualDowndate(Downdate):
         if problem.intercept:  # centring leaves one direction empty; filling it changes no answer
             typical = np.trace(kernel) / len(kernel)
             kernel += typical * (problem.root @ problem.root.T) / problem.weights.sum()
-        self._solved = _inverse(kernel + alpha * np.eye(len(kernel))) @ self._X
+        self._solved = inverse_of(kernel + alpha * np.eye(len(kernel))) @ self._X
         self.coef = self._solved.T @ problem.y
         self.diagonal = (1 - np.einsum("ij,ij->j", self._X, self._solved)) / alpha
 

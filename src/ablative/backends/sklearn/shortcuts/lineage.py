@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from ablative.backends.sklearn.parts.containers.branches import ColumnBranches
 from ablative.backends.sklearn.parts.paths import is_estimator
 from ablative.backends.sklearn.parts.per_column import per_column_params
-from ablative.backends.sklearn.shortcuts.node import Declined, FitData
+from ablative.backends.sklearn.shortcuts.node import Declined, Drops, FitData
 from ablative.common.arrays import Array, Estimator, Table
 from ablative.models.encoders import Categories, DateParts, Words, ZeroIfEmpty
 from ablative.models.stages import Clip, Condition, Derive
@@ -28,8 +28,15 @@ Outputs = list[list[int] | None]
 
 
 class Lineage:
-    def __init__(self, fitted: Estimator, data: FitData, output: Table) -> None:
+    def __init__(
+        self, fitted: Estimator, data: FitData, output: Table, minds_sparsity: bool
+    ) -> None:
         self._fitted, self._data, self._output = fitted, data, output
+        self._minds_sparsity = minds_sparsity  # of whatever reads the output
+
+    @cached_property
+    def drops(self) -> Drops:
+        return [None if gone is None else self.follow(gone) for gone in self._data.drops()]
 
     def follow(self, gone: frozenset[int]) -> frozenset[int] | None:
         """The output columns that go with these inputs, or None if that is not the whole effect."""
@@ -67,7 +74,8 @@ class Lineage:
     @cached_property
     def _sparsity(self) -> tuple[Array, Array] | None:
         """With sparse branches side by side: which columns are sparse, and their fill."""
-        if not isinstance(self._fitted, ColumnTransformer) or not self._fitted.sparse_threshold:
+        may_flip = isinstance(self._fitted, ColumnTransformer) and self._fitted.sparse_threshold
+        if not (may_flip and self._minds_sparsity):
             return None
         is_sparse = np.zeros(self._output.shape[1], dtype=bool)
         for name, step, row in ColumnBranches(self._fitted).fitted_children(self._data.test()[:1]):

@@ -14,6 +14,7 @@ from ablative.backends.sklearn.parts.fitting import fit
 from ablative.backends.sklearn.parts.flow import NothingLeft
 from ablative.backends.sklearn.parts.reduce import reduce_inner
 from ablative.backends.sklearn.parts.stopping import Evaluation
+from ablative.backends.sklearn.shortcuts.optimum import continue_to_optimum, stopped_short
 from ablative.common.arrays import (
     Array,
     Estimator,
@@ -27,6 +28,8 @@ from ablative.engine.store import Store, Value, record_key
 from ablative.engine.variant import Variant
 
 UNUSED = "unused-part"
+# For each feature, the columns that go with it; None where its drop changes other columns too.
+Drops = list[frozenset[int] | None]
 
 
 class Declined(Exception):
@@ -76,6 +79,19 @@ class SplitCache:
         return self.store.remembered(record_key(repr((*self.place, name)).encode()), checked)
 
 
+@dataclass
+class Optimum:
+    """Whether H0's iterative solvers go on to the optimum on one split. All its nodes share it."""
+
+    is_allowed: bool = False
+    names: set[str] = field(default_factory=set)  # of the shortcuts that took H0 there
+
+    def take(self, name: str) -> None:
+        if not self.is_allowed:
+            raise Declined
+        self.names.add(name)
+
+
 @dataclass(frozen=True)
 class FitData:
     """What one estimator inside H0 is given on one split. Tables are fetched, to spare memory."""
@@ -89,6 +105,18 @@ class FitData:
     layout_known: bool = True  # False behind a transformer, where a plain refit masks
     cache: SplitCache = SplitCache()
     evaluation: Evaluation | None = None  # for boosters to stop by
+    optimum: Optimum = field(default_factory=Optimum)
+    followed_drops: Callable[[], Drops] | None = None  # None while its columns are the features
+
+    def drops(self) -> Drops:
+        if self.followed_drops:
+            return self.followed_drops()
+        return [frozenset({column}) for column in range(width_of(self.test()))]
+
+    def passes_most_drops(self) -> bool:
+        """If not, most variants are refitted, and taking them to the optimum only costs time."""
+        drops = self.drops()
+        return 2 * drops.count(None) <= len(drops)
 
     def within(self, fold: int, train: Array, test: Array) -> "FitData":
         return replace(
@@ -130,6 +158,11 @@ class Node:
     def suits(estimator: Estimator, data: FitData) -> bool:
         """Whether it is exact for this target too."""
         return True
+
+    @staticmethod
+    def wrapped(estimator: Estimator) -> list[Estimator]:
+        """The estimators inside it that must have a shortcut, for this one to save anything."""
+        return []
 
     @staticmethod
     def reason_off() -> str:
@@ -185,24 +218,34 @@ class Node:
             raise NothingLeft
         output = self.shortcut(variant, used)
         self.certify(variant, output, used)
+        used.names |= self.data.optimum.names
         return output
 
     def predict(self, variant: Variant, used: Used) -> Any:
         """By shortcut if there is one, and otherwise by refitting this estimator alone."""
         if not variant:
+            used.names |= self.data.optimum.names
             return self.baseline
         tried = Used()
         with suppress(Declined):
             output = self.by_shortcut(variant, tried)
             used.include(tried)
             return output
+        return self.refit(variant)
+
+    def refit(self, variant: Variant) -> Any:
+        """Of this estimator alone, and to the optimum if H0 is there."""
         data, train, gone = self.data, self.data.train(), variant.columns
         known_input = train if data.layout_known else None
         reduction = reduce_inner(self.estimator, known_input, gone, variant.stages)
         reduced = reduction.estimator
+        if data.optimum.names:
+            continue_to_optimum(reduced, always=False)
         evaluation = data.evaluation and data.evaluation.without(gone)
         fit(reduced, _own_copy(train, gone), data.y, data.weights, data.groups, None, evaluation)
         reduction.check_fitted()
+        if data.optimum.names and stopped_short(reduced):  # so it cannot keep the promise
+            raise Declined
         return output_of(reduced, data.method, _own_copy(data.test(), gone))
 
 

@@ -5,9 +5,12 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from ablative.backends.sklearn.parts import tree
@@ -27,11 +30,13 @@ from ablative.backends.sklearn.shortcuts.node import (
     Used,
     inside,
 )
-from ablative.common.arrays import Array, Estimator, Table, copy_of
+from ablative.backends.sklearn.shortcuts.optimum import GLMS, ITERATIVE_IF_SPARSE
+from ablative.common.arrays import Array, Estimator, Table, copy_of, width_of
 from ablative.engine.variant import Variant
 from ablative.models.stages import AppendingStage, Clip, FrameStage
 
 SHARED = "shared-preprocessing"
+PASS_IT_ON = (Pipeline, GridSearchCV, RandomizedSearchCV, CalibratedClassifierCV)
 
 
 def may_change_its_input(estimator: Estimator) -> bool:
@@ -50,6 +55,12 @@ def _shared(table: Table, reader: Estimator) -> Any:
     return lambda: table
 
 
+def _has_one_optimum(reader: Estimator, table: Table) -> bool:
+    """Whether it ends up the same if a drop makes this table dense, or makes it sparse."""
+    linear = {*GLMS, *ITERATIVE_IF_SPARSE} if sparse.issparse(table) else set(GLMS)
+    return all(type(part) in {*linear, *PASS_IT_ON} for _, part in tree.walk(reader))
+
+
 @dataclass
 class _Step:
     name: str
@@ -59,28 +70,48 @@ class _Step:
 
 
 class PipelineNode(Node):
+    _twin: "PipelineNode | None" = None
+
     @staticmethod
     def handles(estimator: Estimator) -> bool:
         return type(estimator) is Pipeline and estimator.transform_input is None
 
+    def share_steps_of(self, other: "PipelineNode") -> None:
+        """It must have the same rows and pipeline, but for the settings of the last step."""
+        self._twin = None if other is self else other
+
+    @cached_property
+    def width(self) -> int:
+        return self._twin.width if self._twin else width_of(self.data.test())
+
     @cached_property
     def _chain(self) -> tuple[list[_Step], Node]:
+        steps, data = (self._twin or self)._prepared
+        data = replace(data, method=self.data.method, cache=self.data.cache)
+        return steps, self.child(self.estimator.steps[-1][1], data)
+
+    @cached_property
+    def _prepared(self) -> tuple[list[_Step], FitData]:
+        """The fitted transformers, and what the last step is given."""
         steps, data = [], self.data
         for position, (name, step) in enumerate(self.estimator.steps[:-1]):
             if not is_estimator(step):
                 continue
             fitted, train = fit_step(clone(step), data.train(), data.y)
             test, rest = fitted.transform(data.test()), self.estimator[position + 1 :]
-            steps.append(_Step(name, fitted, data, Lineage(fitted, data, train)))
+            minds_sparsity = not (data.optimum.is_allowed and _has_one_optimum(rest, train))
+            lineage = Lineage(fitted, data, train, minds_sparsity)
+            steps.append(_Step(name, fitted, data, lineage))
             known = data.layout_known and isinstance(step, FrameStage)
             data = replace(
                 data,
                 train=_shared(train, rest),
                 test=_shared(test, rest),
                 layout_known=known,
+                followed_drops=partial(getattr, lineage, "drops"),
                 evaluation=data.evaluation and data.evaluation.after(fitted),
             )
-        return steps, self.child(self.estimator.steps[-1][1], data)
+        return steps, data
 
     def apply(self, X: Table) -> Any:
         steps, final = self._chain
@@ -132,7 +163,8 @@ class PipelineNode(Node):
 
     def _refit_from(self, step: _Step, variant: Variant, used: Used) -> Any:
         rest = self.estimator[list(self.estimator.named_steps).index(step.name) :]
-        return Node(rest, replace(step.data, cache=SplitCache()), self.child).predict(variant, used)
+        data = replace(step.data, method=self.data.method, cache=SplitCache())
+        return Node(rest, data, self.child).predict(variant, used)
 
 
 class TargetTransformNode(Node):

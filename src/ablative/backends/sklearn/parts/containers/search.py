@@ -44,7 +44,7 @@ class Search(Container):
 
     def edit(self, rewriter: "Rewriter", path: str, flow: Flow) -> Flow:
         search, inner = self.estimator, join(path, "estimator")
-        for key, reading in self._readings():
+        for key, reading in self.readings():
             if flow.changed:
                 raise NotUnderstood
             rewriter.searched_settings.append((join(inner, key).rpartition("__")[0], reading))
@@ -73,7 +73,7 @@ class Search(Container):
                 listed = values if isinstance(values, list | tuple | np.ndarray) else [0]
                 yield from ((key, value) for value in listed)
 
-    def _readings(self) -> Iterator[tuple[str, Reading]]:
+    def readings(self) -> Iterator[tuple[str, Reading]]:
         """The keys under which the grids try something that may pick columns."""
         inner = self.estimator.estimator
         owners = [("", inner), *inner.get_params().items()]
