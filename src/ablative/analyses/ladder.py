@@ -137,7 +137,7 @@ class Ladder(Analysis):
         plot.set_xlabel(f"test {metric_name(report.metric)}")
         text = "Removed so far: each step also lacks all the parts above it."
         if not math.isnan(mean := report.baseline.mean_only_error):
-            plot.axvline(mean, color=axes.INK, linestyle="--")
+            plot.axvline(mean, color=axes.ink(), linestyle="--")
             text += " Dashed: predicting the mean."
         axes.title(figure, text)
         return figure

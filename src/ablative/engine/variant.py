@@ -85,10 +85,6 @@ class Variant:
         return bool(self.substitutes or self.settings)
 
     @property
-    def substitute(self) -> Substitute | None:
-        return next(iter(self.substitutes), None)
-
-    @property
     def alterations(self) -> list[Substitute | Setting]:
         """Outer ones come before those inside them."""
         both: list[Substitute | Setting] = [*self.substitutes, *self.settings]

@@ -52,7 +52,7 @@ class Parameter:
     def default(self) -> Any:
         """A booster takes settings that it does not list, and None leaves those to it."""
         unlisted = None if boosters.library_of(self.owner) else NO_DEFAULT
-        return _signature(type(self.owner)).get(self.name, unlisted)
+        return _signature(self.owner.__class__).get(self.name, unlisted)
 
     @property
     def is_hyperparameter(self) -> bool:
@@ -101,7 +101,7 @@ def parameters_of(estimator: Estimator, *, unset: bool = False) -> dict[str, Par
     owners = {"": estimator} | {path: v for path, v in values.items() if _has_parameters(v)}
     for place, owner in owners.items() if unset else []:
         if boosters.library_of(owner):
-            for name in (*_signature(type(owner)), *boosters.further_names(owner)):
+            for name in (*_signature(owner.__class__), *boosters.further_names(owner)):
                 values.setdefault(join(place, name), None)
     found = {}
     for path, value in values.items():
