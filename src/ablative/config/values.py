@@ -22,9 +22,9 @@ def _for_json(value: Any) -> Any:
 
 
 def _from_json(value: Any) -> Any:
-    if isinstance(value, list):
+    if type(value) is list:
         return list(map(_from_json, value))
-    if not isinstance(value, dict):
+    if type(value) is not dict:  # a subclass is the user's own object, and keeps its type
         return value
     if value.keys() == {NUMBER}:
         return float(value[NUMBER])
