@@ -22,6 +22,10 @@ tolerance: 5%               # of H0's error: a smaller loss does not matter
 
 ablate:
   groups: {dimensions: [x, y, z]}
+  shares:                   # how much of the model's success is due to each part
+    players: groups
+    stages: [volume, carat_for_cut, target_transform]
+  pairs: [[carat, dimensions], [color, clarity], [depth, table]]
 
 # Illustrative costs of grading one stone, not real prices. One scan gives all three dimensions.
 costs: {carat: 1, dimensions: 4, depth: 2, table: 2, cut: 6, color: 8, clarity: 12}

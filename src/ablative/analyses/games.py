@@ -63,10 +63,20 @@ def feature_players(study: Study) -> list[Part]:
     return [*groups, *(names.features[name] for name in alone)]
 
 
-def stage_players(plan: Plan) -> list[Part]:
+def listed_stages(study: Study) -> list[Part]:
+    """Those that the user chose as players, if any."""
+    given, key = _spec(study).stages, "ablate.shares.stages"
+    parts = PartNames(study).parts(given, key) if isinstance(given, list) else []
+    for part in parts:
+        if part.kind not in STAGE_PLAYERS:
+            raise InputError(f"{key}: '{part.name}' is a {part.kind}, not a stage, member or setting.")
+    return parts
+
+
+def stage_players(study: Study, plan: Plan) -> list[Part]:
     """Of two settings that no model can have together, the first."""
     players: list[Part] = []
-    for part in plan.parts:
+    for part in plan.parts if _spec(study).stages is True else listed_stages(study):
         if part.kind in STAGE_PLAYERS and not any(part.variant.clash(p.variant) for p in players):
             players.append(part)
     return players

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from ablative.analyses import share_pages
 from ablative.analyses.contributions import Contributions
-from ablative.analyses.games import Game, feature_players, games_of, stage_players
+from ablative.analyses.games import Game, feature_players, games_of, listed_stages, stage_players
 from ablative.analyses.payoffs import Ledger, blocks_of
 from ablative.analyses.plan import Plan, works_for
 from ablative.analyses.protocol import Analysis
@@ -42,11 +42,12 @@ class Shares(Analysis):
     @classmethod
     def check(cls, study: Study) -> None:
         feature_players(study)
+        listed_stages(study)
 
     @classmethod
     def forecast(cls, study: Study, plan: Plan) -> list[str]:
         lines = []
-        for game in games_of(study, stage_players(plan)):
+        for game in games_of(study, stage_players(study, plan)):
             count, splits = len(game.subsets), len(study.design.splits)
             noun, most = ("player", "") if game.of_features else ("stage", "up to ")
             lines.append(
@@ -59,7 +60,7 @@ class Shares(Analysis):
     @classmethod
     def workload(cls, engine: Engine, plan: Plan, pace: Pace) -> Workload:
         study, fits, seconds, blocks = engine.study, 0, 0.0, 0
-        for game in games_of(study, stage_players(plan)):
+        for game in games_of(study, stage_players(study, plan)):
             own = len(game.subsets) * len(study.design.splits)
             each = _seconds_each(engine, game, pace) if game.of_features else pace.refit
             fits, seconds = fits + own, seconds + own * each
@@ -113,7 +114,8 @@ def _scorer(board: Scoreboard) -> ContrastScorer:
 
 def _games(engine: Engine, plan: Plan) -> list[Game]:
     """A stage that the model cannot run without is no player, and is in every subset."""
-    study, stages = engine.study, stage_players(plan)
+    study = engine.study
+    stages = stage_players(study, plan)
     engine.compute(works_for(study, [part.variant for part in stages]))
     return games_of(study, [p for p in stages if predict(engine, study.design.splits, p.variant)])
 
