@@ -191,6 +191,21 @@ def test_stages_start_from_the_model_without_the_optional_ones():
     assert table.groupby("kind").share.sum().tolist() == pytest.approx([1, 1])
 
 
+def test_settings_share_with_the_stages_unless_they_clash():
+    X, y = correlated_table(width=2)
+    X["c1"] /= 10
+    settings = {"penalty": {"ridge__alpha": 90}, "the same again": {"ridge__alpha": 5}}
+
+    def model_with(kept):
+        ridge = ("ridge", Ridge(1 if "penalty" in kept else 90))
+        return Pipeline([("scale", StandardScaler()), ridge] if "scale" in kept else [ridge])
+
+    players = ["scale", "penalty"]
+    table = shares(model_with(players), X, y, stages=True, settings=settings).shares
+    found = table[table.kind != "feature"].set_index("part").contribution.to_dict()
+    assert found == by_every_order(players, lambda kept: rms(model_with(kept), X, y))
+
+
 def test_members_start_from_the_mean():
     X, y = correlated_table(width=2)
     members = {"line": Ridge(), "near": KNeighborsRegressor()}

@@ -69,7 +69,9 @@ def listed_stages(study: Study) -> list[Part]:
     parts = PartNames(study).parts(given, key) if isinstance(given, list) else []
     for part in parts:
         if part.kind not in STAGE_PLAYERS:
-            raise InputError(f"{key}: '{part.name}' is a {part.kind}, not a stage, member or setting.")
+            raise InputError(
+                f"{key}: '{part.name}' is a {part.kind}, not a stage, member or setting."
+            )
     return parts
 
 

@@ -23,7 +23,7 @@ from ablative.engine.variant import is_within
 from ablative.records.report import Report
 from ablative.records.scores import Kind
 from ablative.report.blocks import Cell, Section, Table
-from ablative.report.wording import with_interval
+from ablative.report.wording import spoken, with_interval
 from ablative.results.predictions import Predictions
 from ablative.results.tables import with_limits
 from ablative.stats.contrasts import ContrastScorer
@@ -107,14 +107,14 @@ class Pairs(Analysis):
             return Section("Pairs", ["The model has no two parts that could be paired."])
         rows = [
             [
-                Cell(f"{pair.first} and {pair.second}"),
+                Cell(f"{spoken(first, pair.first)} and {spoken(second, pair.second)}"),
                 Cell(pair.reading),
                 Cell(with_interval(pair, "interaction"), pair.interaction),
             ]
-            for pair in self.steps
+            for pair, (first, second) in zip(self.steps, self.kinds, strict=True)
         ]
         paragraphs = [
-            "What is lost without both parts, beyond the sum of what is lost without each. Above"
+            "What is lost without both parts, beyond the sum of what is lost without each? Above"
             " zero they are substitutes: each covers for the other. Below zero they are"
             " complements: each is worth more when the other is there."
         ]

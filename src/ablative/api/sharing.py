@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ablative.api.calling import public, run
-from ablative.api.functions import Costs, FitParams, Folder, NamedSets, Replacements
+from ablative.api.functions import Costs, FitParams, Folder, NamedSets, Replacements, Settings
 from ablative.api.labels import names_of, pairs_of
 from ablative.api.result import Result
 from ablative.common.arrays import Estimator, Table
@@ -35,6 +35,9 @@ def shares(
     familywise: bool = False,
     costs: Costs = None,
     replace: Replacements = None,
+    settings: Settings = False,
+    segments: Any = None,
+    protected: Any = None,
     threads: int = 1,
     fit_params: FitParams = None,
     progress: bool = True,
@@ -52,7 +55,8 @@ def shares(
         The most subsets to train. Shares are exact if all subsets fit in it, and sampled if not.
         By default 4,096 for least squares and otherwise 512, but at least 18 for each player.
     stages : bool or list
-        Which stages and members share among themselves, in further rows that add up apart.
+        Which stages and members share among themselves, with any `settings`. Theirs are further
+        rows, which add up apart.
     pairs : bool or list
         Ask whether these pairs of parts are substitutes or complements. True: the leading parts,
         and the associated ones.
