@@ -23,6 +23,7 @@ lint: .venv/lint
 bench: .venv/peers
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.shares)
 
 calibrate: .venv/base
 	$(BIN)/python -m benchmarks.calibrate $(ARGS)

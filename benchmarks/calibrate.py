@@ -4,11 +4,13 @@ Prints Markdown, and fails if a rate misses its limit by more than simulation er
 """
 
 import argparse
+import importlib
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +20,8 @@ from benchmarks.known_truths import SETTINGS
 
 LEAST_COVERAGE, MOST_FALSE = 0.93, 0.035
 TRUTH_RUNS, QUICK_RUNS, SLOW_SHARE = 100, 30, 0.5
+QUICKER = 5
+TOPICS = {file.stem for file in Path(__file__).parent.glob("calibrations/[a-z]*.py")}
 NEXT_TO_NOTHING = 0.1  # of the tolerance; a useless part that costs more is not falsely `needed`
 HEADINGS = "Model | Target | Case | Data sets | Tolerance | Coverage | False `needed`"
 HEADINGS += " | False `removable` | Finds useful | Clears useless"
@@ -80,11 +84,26 @@ def beyond_chance(counts, runs, settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="only settings whose row holds one of these")
+    parser.add_argument(
+        "words", nargs="*", help=f"only these of {sorted(TOPICS)}, or rows with these words"
+    )
     parser.add_argument("--quick", action="store_true", help="linear models only, and fewer runs")
     parser.add_argument("--runs", type=int, default=200, help="data sets; half for a slow model")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
+    failed = [] if options.words and set(options.words) <= TOPICS else verdicts(options)
+    for name in sorted(TOPICS & set(options.words or TOPICS)):
+        topic = importlib.import_module(f"benchmarks.calibrations.{name}")
+        trials = topic.TRIALS // QUICKER if options.quick else topic.TRIALS
+        print(f"\n{name}:\n", flush=True)
+        if not topic.run(trials, effective_n_jobs(options.jobs)):
+            failed.append(name)
+    if failed:
+        raise SystemExit("\n".join(["Beyond simulation error:", *failed]))
+
+
+def verdicts(options):
+    """Print the table of settings, and return the rates that miss."""
     words = options.words or (["ridge |", "Poisson"] if options.quick else [""])
     settings = [s for s in SETTINGS if any(word in s.label for word in words)]
     most = QUICK_RUNS if options.quick else options.runs
@@ -102,8 +121,7 @@ def main():
             for name in beyond_chance(counts, runs, len(settings))
             if not (name == "coverage" and setting.misses_coverage)
         ]
-    if failed:
-        raise SystemExit("\n".join(["Beyond simulation error:", *failed]))
+    return failed
 
 
 if __name__ == "__main__":

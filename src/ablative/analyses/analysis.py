@@ -85,6 +85,7 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
         gate=gate_rules(table, plan),
         stages=[StageInfo(Kind(s.kind), s.name, s.label, s.is_branch) for s in study.stages],
         recommendation=recommendation,
+        parameters=study.backend.parameters(),
         class_counts=_class_counts(study.truth),
         variants=variants,
         by_metric=by_metrics,
