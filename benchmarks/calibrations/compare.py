@@ -9,8 +9,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
+from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
 import ablative
@@ -39,6 +39,11 @@ def small_forest():
     return RandomForestRegressor(5, min_samples_leaf=20, max_samples=0.3)
 
 
+def restless():
+    """Its seed moves all of a fit's predictions at once."""
+    return SGDRegressor(learning_rate="constant", eta0=0.03, max_iter=2, tol=None)
+
+
 HOLDOUT = ShuffleSplit(1, test_size=0.5, random_state=0)
 BY_AUC = {"cv": 5, "repeats": 1, "metric": "auc"}
 CASES = [
@@ -49,6 +54,11 @@ CASES = [
     Case("halves, in time order", options={"cv": TimeSeriesSplit()}),
     Case("halves, holdout", options={"cv": HOLDOUT}),
     Case("halves, forest", small_forest, features=4, share=0.3),
+    Case("halves, restless SGD", restless, share=0.5),
+    Case("same folds, other seed, restless SGD", restless, slice(ROWS), share=0.5,
+         options={"cv": KFold(5)}),
+    Case("same holdout, other seed, restless SGD", restless, slice(ROWS), share=0.5,
+         options={"cv": HOLDOUT, "repeats": 5}),
     Case("same rows, other folds", new_rows=slice(ROWS)),
     Case("same holdout, other seed, forest", small_forest, slice(ROWS), features=4, share=0.5,
          options={"cv": HOLDOUT}),

@@ -38,8 +38,8 @@ def differences(old: tuple[Report, Origin], new: tuple[Report, Origin]) -> list[
 
 def _data(report: Report, origin: Origin) -> dict[str, Json]:
     files = {
-        f"SHA-256 of {PurePath(file.path).name}": file.sha256 and file.sha256[:DIGEST_SHOWN]
-        for file in origin.inputs
+        f"input file {n}": f"{PurePath(file.path).name}, SHA-256 {file.sha256!s:.{DIGEST_SHOWN}}"
+        for n, file in enumerate(origin.inputs, 1)
     }
     counts = {
         f"rows where {target} is '{label}'": f"{count:,}"

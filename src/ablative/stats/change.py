@@ -104,8 +104,14 @@ class Pairing:
         terms = np.append(-self.old.jackknife(old.influence), self.new.jackknife(new.influence))
         merged = np.bincount(self._merged, terms)
         quantile = t_quantile(self._degrees, tail)
-        by_rows = quantile * math.sqrt(SHARED_TRAINING * float(merged @ merged))
-        half_width = max(by_rows, _by_fits(self._fit_means(old.influence, new.influence), tail))
+        row_variance = SHARED_TRAINING * float(merged @ merged)
+        fit_variance, degrees = _fit_variance(self._fit_means(old.influence, new.influence))
+        by_rows, fit_quantile = quantile * math.sqrt(row_variance), t_quantile(degrees, tail)
+        if self.is_paired:
+            half_width = max(by_rows, fit_quantile * math.sqrt(fit_variance))
+        else:  # the fits differ mostly by their rows, which need not rest on so few degrees
+            by_seeds = fit_quantile * math.sqrt(max(0.0, fit_variance - row_variance))
+            half_width = math.hypot(by_rows, by_seeds)
         return Margins(half_width + old.unseen * quantile**2, half_width + new.unseen * quantile**2)
 
     def _fit_means(self, old: Array, new: Array) -> list[Array]:
@@ -123,15 +129,15 @@ class Pairing:
         return means
 
 
-def _by_fits(fit_means: list[Array], tail: float) -> float:
-    """The half-width for seeds that move whole fits, with Welch's degrees of freedom."""
+def _fit_variance(fit_means: list[Array]) -> tuple[float, int]:
+    """That of the change, as the fits' spread shows it, and Welch's degrees of freedom."""
     fit_means = [means for means in fit_means if len(means) >= FITS_FOR_A_SPREAD and means.std()]
     if not fit_means:
-        return 0.0
+        return 0.0, 1
     variances = np.array([means.var(ddof=1) / len(means) for means in fit_means])
     shares = variances / variances.sum()
     degrees = 1 / sum(s**2 / (len(means) - 1) for s, means in zip(shares, fit_means, strict=True))
-    return t_quantile(round(degrees), tail) * math.sqrt(variances.sum())
+    return float(variances.sum()), round(degrees)
 
 
 def _shared_rows(old: Sample, new: Sample) -> tuple[Array, Array]:
