@@ -17,11 +17,13 @@ from ablative.records.changes import Changes, Status
 from ablative.results.comparing import Audit, changes_between, refuse_unlike
 from ablative.results.loading import read_origin, reading
 from ablative.results.predictions import Predictions
+from ablative.results.runs import Runs, read_runs
 from ablative.runtime import layout
 
 Given = Result | str | os.PathLike[str]
 NUMBERS = ("old_delta", "new_delta", "change", "change_low", "change_high")
-NEEDED_FILES = (layout.MANIFEST, layout.SCORING, layout.SPLITS, layout.TRUTH, layout.PREDICTIONS)
+NEEDED_FILES = (layout.MANIFEST, layout.SCORING, layout.PREDICTIONS)
+ROW_FILES = (layout.SPLITS, layout.TRUTH)
 LISTED = {"came": Status.CAME, "went": Status.WENT, "flipped_by_chance": Status.FLIPPED}
 
 
@@ -73,16 +75,23 @@ def _result(given: Given, name: str) -> Result:
 def _audit(result: Result) -> Iterator[Audit]:
     files, report = result._files, result._report
     if isinstance(files, FreshFiles):
-        yield Audit(report, files.origin, files.outcome.predictions)
+        first = files.outcome.predictions
+        yield Audit(
+            report, files.origin, [first, *(first.others if isinstance(first, Runs) else [])]
+        )
         return
     with TemporaryDirectory(prefix="ablative-") as scratch:
         folder = Path(scratch)
-        for name in NEEDED_FILES:  # reading checks each against the manifest
+        for name in NEEDED_FILES + (() if report.experiment else ROW_FILES):
             (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_bytes(files.read(name))
+            (folder / name).write_bytes(files.read(name))  # checked against the manifest
         with reading(Path(layout.PREDICTIONS)):
-            audit = Audit(report, read_origin(folder), Predictions.load(folder, report.format))
-        yield audit
+            stored = (
+                read_runs(folder)
+                if report.experiment
+                else [Predictions.load(folder, report.format)]
+            )
+        yield Audit(report, read_origin(folder), stored)
 
 
 def _frame(changes: Changes, labels: Mapping[str, Hashable]) -> pd.DataFrame:
@@ -94,6 +103,6 @@ def _frame(changes: Changes, labels: Mapping[str, Hashable]) -> pd.DataFrame:
     for name, status in LISTED.items():
         pairs = zip(frame["part"], changes.parts, strict=True)
         frame.attrs[name] = [part for part, row in pairs if row.status == status]
-    frame.attrs["paired"] = bool(changes.overlap and changes.overlap.is_paired)
+    frame.attrs["paired"] = changes.is_paired
     frame.attrs["differences"] = [asdict(each) for each in changes.differences]
     return frame

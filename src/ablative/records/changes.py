@@ -58,15 +58,21 @@ class Overlap:
     shared_rows: int
     is_paired: bool
     has_same_splits: bool
+    fewest_fits: int  # of either
 
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
     old: Report
     new: Report
-    overlap: Overlap | None  # None where only the published intervals could be used
+    overlap: Overlap | None  # None for experiments, and for a metric whose code is not at hand
+    paired_by_seed: bool
     parts: list[PartChange]
     differences: list[Difference]
+
+    @property
+    def is_paired(self) -> bool:
+        return self.overlap.is_paired if self.overlap else self.paired_by_seed
 
     def having(self, *statuses: Status) -> list[PartChange]:
         return [row for row in self.parts if row.status in statuses]

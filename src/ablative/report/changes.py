@@ -2,13 +2,18 @@
 
 from ablative.common.errors import listing
 from ablative.common.figures import number
-from ablative.records.changes import Changes, Overlap, PartChange, Status
+from ablative.records.changes import Changes, PartChange, Status
 from ablative.records.report import Report
 from ablative.report.blocks import Cell, Section, Table, text_rows
 from ablative.report.templating import template
 from ablative.report.wording import counted, metric_name, printable
+from ablative.stats.interval import FITS_FOR_A_SPREAD
 
 NAMES_SHOWN = 20
+FEW_FITS = (
+    "An audit has too few fits to show what the seed does. If the model is random, a change may be"
+    " the seed's doing: set 'repeats'."
+)
 LABELS = {
     Status.CHANGED: "Changed",
     Status.CAME: "Came",
@@ -22,8 +27,9 @@ LABELS = {
 
 def page(changes: Changes, old_name: str, new_name: str) -> str:
     html = template("changes.html.jinja", autoescape=True, finalize=lambda v: printable(str(v)))
+    task = f"predicting {listing(changes.new.targets)}"
     return html.render(
-        title=f"What changed in predicting {listing(changes.new.targets)}",
+        title=f"What changed in {'the experiment' if changes.new.experiment else task}",
         byline=[("Old", old_name), ("New", new_name)],
         warnings=warnings(changes),
         conclusion=conclusion(changes),
@@ -51,18 +57,23 @@ def answers(changes: Changes) -> list[tuple[str, str]]:
     for status, label in LABELS.items():
         if names := [row.part for row in changes.having(status)]:
             lines.append((label, f"{listing(names, NAMES_SHOWN)}.{remarks.get(status, '')}"))
-    old, new = (number(report.baseline.error) for report in (changes.old, changes.new))
-    score = f"Its test {metric_name(changes.new.metric)} was {old}, and is {new}."
-    return [*lines, ("The full model", score), ("Rows", pairing(changes.overlap))]
+    if not (changes.old.across or changes.new.across):
+        old, new = (number(report.baseline.error) for report in (changes.old, changes.new))
+        score = f"Its test {metric_name(changes.new.metric)} was {old}, and is {new}."
+        lines.append(("The full model", score))
+    return [*lines, ("Pairing", _pairing(changes))]
 
 
 def warnings(changes: Changes) -> list[str]:
-    return [
+    void = [
         f"The {age} audit's results are void ({finding.code}), and so is this comparison."
         for age, report in (("old", changes.old), ("new", changes.new))
-        for finding in report.findings
-        if finding.voids
+        for finding in report.voiding
     ]
+    has_few_fits = changes.overlap and changes.overlap.fewest_fits < FITS_FOR_A_SPREAD
+    if has_few_fits and changes.having(Status.CHANGED):
+        return [*void, FEW_FITS]
+    return void
 
 
 def _why_flipped(old: Report, new: Report) -> str:
@@ -73,9 +84,13 @@ def _why_flipped(old: Report, new: Report) -> str:
     return text
 
 
-def pairing(overlap: Overlap | None) -> str:
-    if overlap is None:
-        return "They are not paired: the changes come from the two audits' own intervals."
+def _pairing(changes: Changes) -> str:
+    if changes.paired_by_seed:
+        return "Both ran the same seeds, so the runs are paired."
+    if (overlap := changes.overlap) is None:
+        why = "the seeds or examples differ"
+        why = why if changes.new.experiment else "a folder does not hold your own metric"
+        return f"None, since {why}. The changes come from the two audits' own intervals."
     sizes = f"The old audit scored {overlap.old_rows:,} rows, and the new one {overlap.new_rows:,}."
     if not overlap.shared_rows:
         return f"{sizes} They do not appear to be the same rows, so they are not paired."

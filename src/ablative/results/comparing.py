@@ -1,8 +1,10 @@
 """Holding one audit against another, from what their folders store."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from ablative.common.errors import InputError, listing
 from ablative.records.changes import Changes, Overlap, PartChange, Status
@@ -11,42 +13,62 @@ from ablative.records.report import BASELINE, Report
 from ablative.records.scores import Contribution, Kind
 from ablative.results.differences import differences
 from ablative.results.predictions import Predictions
-from ablative.stats.change import Effect, Margins, Pairing, Sample, unpaired_margins
+from ablative.results.runs import Runs
+from ablative.stats.change import Effect, Margins, Pairing, Sample, seed_margins, unpaired_margins
 from ablative.stats.interval import TAIL, Scorer, t_quantile
+from ablative.stats.losses import Predicted
 from ablative.stats.metrics.functions import BLOCKS
 
 Key = tuple[str, str]
+
+
+class StoredVariant(NamedTuple):
+    row: Contribution
+    stored: Predictions
+
+    @property
+    def predicted(self) -> Predicted:
+        return self.stored.of(*self.row.key)
+
+    def effect(self, sample: Sample) -> Effect:
+        usage = self.stored.settings.series[self.stored.positions[self.row.key]].usage
+        return sample.effect(self.predicted, usage.scarcity)
+
+    def widening(self, tail: float) -> float:
+        """What takes its published interval to that level."""
+        is_run = isinstance(self.stored, Runs)
+        units = self.stored.scorer.fits if is_run else self.stored.scorer.independent_units
+        degrees = min(BLOCKS, units) - 1
+        return t_quantile(degrees, tail) / t_quantile(degrees, self.stored.settings.tail)
 
 
 @dataclass(frozen=True)
 class Audit:
     report: Report
     origin: Origin
-    stored: Predictions
+    stored: Sequence[Predictions]  # for each of the report's studies
 
     @cached_property
-    def rows(self) -> dict[Key, Contribution]:
-        return {row.key: row for row in self.report.variants}
+    def variants(self) -> dict[Key, StoredVariant]:
+        """An experiment's parts are named with their `across` values."""
+        found = {}
+        for study, stored in zip(self.report.studies, self.stored, strict=True):
+            suffix = f" ({study.experiment.label})" if study.experiment and study.across else ""
+            found |= {
+                (row.kind, row.part + suffix): StoredVariant(row, stored) for row in study.variants
+            }
+        return found
 
-    @property
-    def can_be_rescored(self) -> bool:
-        """A folder does not hold a metric of the user's own."""
-        return self.stored.scoring.metric.name == self.stored.settings.metric
+    def row(self, key: Key) -> Contribution | None:
+        return self.variants[key].row if key in self.variants else None
 
     @cached_property
-    def sample(self) -> Sample:
-        """By today's rule, whatever the format."""
-        scorer = Scorer(self.stored.scoring, self.stored.of(*BASELINE))
-        return Sample(scorer, self.stored.row_numbers)
-
-    def effect(self, key: Key) -> Effect:
-        usage = self.stored.settings.series[self.stored.positions[key]].usage
-        return self.sample.effect(self.stored.of(*key), usage.scarcity)
-
-    def widening(self, tail: float) -> float:
-        """What takes its published intervals to that level."""
-        degrees = min(BLOCKS, self.sample.unit_count) - 1
-        return t_quantile(degrees, tail) / t_quantile(degrees, self.stored.settings.tail)
+    def sample(self) -> Sample | None:
+        """Scored by today's rule, whatever the format. A folder lacks the user's own metric."""
+        stored = self.stored[0]
+        if self.report.experiment or stored.scoring.metric.name != stored.settings.metric:
+            return None
+        return Sample(Scorer(stored.scoring, stored.of(*BASELINE)), stored.row_numbers)
 
 
 def refuse_unlike(old: Report, new: Report) -> None:
@@ -59,40 +81,67 @@ def refuse_unlike(old: Report, new: Report) -> None:
 
 
 def _targets(report: Report) -> str:
+    if report.experiment:
+        return "an experiment's own score"
     return f"{listing(sorted(report.targets), len(report.targets))} ({report.task})"
 
 
 def _metric(report: Report) -> str:
+    if report.experiment:
+        better = "higher" if report.metrics[0].higher_is_better else "lower"
+        return f"{report.metric} ({better} is better)"
     positive = report.metrics[0].positive
     return report.metric + ("" if positive is None else f" of the class '{positive}'")
 
 
 def changes_between(old: Audit, new: Audit) -> Changes:
+    both = ((k, old.variants[k], new.variants[k]) for k in new.variants if k in old.variants)
+    tested = [(key, a, b) for key, a, b in both if _are_comparable(a.row, b.row)]
     # In the order of a file of predictions, which is read a piece at a time.
-    in_both = (key for key in new.stored.positions if key in old.rows and key in new.rows)
-    tested = [key for key in in_both if _are_comparable(old.rows[key], new.rows[key])]
+    tested.sort(key=lambda each: each[2].stored.positions[each[2].row.key])
     tail = TAIL / max(1, len(tested))  # Bonferroni's, so that all the intervals hold at once
-    overlap = None
-    if old.can_be_rescored and new.can_be_rescored:
+    overlap, paired_by_seed = None, _have_same_runs(old.report, new.report)
+    if old.sample and new.sample:
         pairing = Pairing(old.sample, new.sample)
-        margins = {key: pairing.margins(old.effect(key), new.effect(key), tail) for key in tested}
+        margins = {
+            key: pairing.margins(a.effect(old.sample), b.effect(new.sample), tail)
+            for key, a, b in tested
+        }
         overlap = Overlap(
             old_rows=len(old.sample.numbers),
             new_rows=len(new.sample.numbers),
             shared_rows=pairing.shared_rows,
             is_paired=pairing.is_paired,
             has_same_splits=pairing.has_same_splits,
+            fewest_fits=min(old.sample.scorer.fits, new.sample.scorer.fits),
         )
+    elif paired_by_seed:
+        margins = {
+            key: seed_margins((a.stored.scorer, a.predicted), (b.stored.scorer, b.predicted), tail)
+            for key, a, b in tested
+        }
     else:
-        widenings = old.widening(tail), new.widening(tail)
-        margins = {key: unpaired_margins(old.rows[key], new.rows[key], widenings) for key in tested}
+        margins = {
+            key: unpaired_margins(a.row, b.row, (a.widening(tail), b.widening(tail)))
+            for key, a, b in tested
+        }
+    keys = new.variants | old.variants
     return Changes(
         old=old.report,
         new=new.report,
         overlap=overlap,
-        parts=[_part_change(key, old, new, margins.get(key)) for key in new.rows | old.rows],
+        paired_by_seed=paired_by_seed,
+        parts=[_part_change(key, old, new, margins.get(key)) for key in keys],
         differences=differences((old.report, old.origin), (new.report, new.origin)),
     )
+
+
+def _have_same_runs(old: Report, new: Report) -> bool:
+    """Whether both are experiments, with the same seeds and as many examples."""
+    if not (old.experiment and new.experiment):
+        return False
+    pairs = ((a, b) for a in old.studies for b in new.studies if a.across == b.across)
+    return old.experiment.seeds == new.experiment.seeds and all(a.rows == b.rows for a, b in pairs)
 
 
 def _are_comparable(old: Contribution, new: Contribution) -> bool:
@@ -103,11 +152,12 @@ def _have_same_members(old: Contribution, new: Contribution) -> bool:
     """A set that an audit chose for itself keeps its name, whatever it holds."""
     if old.kind not in {Kind.GROUP, Kind.JOINT}:
         return True
-    return {*old.columns, *old.stages} == {*new.columns, *new.stages}
+    before, after = ({*row.columns, *row.stages, *(row.altered or [])} for row in (old, new))
+    return before == after
 
 
 def _part_change(key: Key, old: Audit, new: Audit, margins: Margins | None) -> PartChange:
-    before, after = old.rows.get(key), new.rows.get(key)
+    before, after = old.row(key), new.row(key)
     row = PartChange(
         kind=Kind(key[0]),
         part=key[1],

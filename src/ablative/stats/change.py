@@ -1,7 +1,7 @@
 """Whether a part's delta differs between two audits. docs/compare.md has the method."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from ablative.common.arrays import Array
 from ablative.records.scores import Scored
 from ablative.stats.interval import FITS_FOR_A_SPREAD, SHARED_TRAINING, Scorer, t_quantile
 from ablative.stats.losses import Predicted
+from ablative.stats.seeds import Reported, SeedScorer
 
 MOSTLY = 0.95  # of the targets must agree, or be distinct, to tell which rows are the same
 FEWEST_SHARED = 0.1  # of the smaller audit's rows; fewer may agree by chance
@@ -168,6 +169,25 @@ def _same_targets(old: Sample, new: Sample) -> tuple[Array, Array]:
     if any(len(np.unique(each.truth[:, 0])) < MOSTLY * len(each.truth) for each in (old, new)):
         return in_old[:0], in_new[:0]
     return in_old, in_new
+
+
+def seed_margins(
+    old: tuple[Scorer, Predicted], new: tuple[Scorer, Predicted], tail: float
+) -> Margins:
+    """For two experiments with the same seeds: each one's scorer, and its variant's scores."""
+    gaps = []
+    for scorer, scores in (old, new):
+        metric = scorer.metric
+        assert isinstance(metric, Reported)
+        gap = (scores.values - scorer.baseline.values)[:, [metric.column]]
+        gaps.append(gap[~np.isnan(gap[:, 0])])
+    if np.array_equal(*gaps):
+        return Margins(0.0, 0.0)
+    # The old gaps from H0 take H0's place, and the new ones the variant's.
+    rules = replace(scorer.rules, tail=tail)
+    scoring = replace(scorer.scoring, rules=rules, metric=replace(metric, column=0))
+    found = SeedScorer(scoring, Predicted(gaps[0], None)).compare(Predicted(gaps[1], None))
+    return Margins(found.delta - found.low, found.high - found.delta)
 
 
 def unpaired_margins(old: Scored, new: Scored, widenings: tuple[float, float]) -> Margins:
