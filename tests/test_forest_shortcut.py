@@ -65,8 +65,8 @@ def assert_equals_refits(trainer, drops):
     ids=str,
 )
 def test_without_ties_it_is_the_refit_with_limits_from_the_real_root(settings):
-    trainer = trainer_for(RandomForestRegressor(**NO_TIES | settings), *table(), WEIGHTS)
-    assert_equals_refits(trainer, [[0], [1], [1, 2, 4]])
+    trainer = trainer_for(RandomForestRegressor(**NO_TIES | settings), *table(8), WEIGHTS)
+    assert_equals_refits(trainer, [[0], [1], [1, 2]])
 
 
 @pytest.mark.parametrize(
@@ -84,13 +84,13 @@ def test_missing_values_and_two_targets():
     X, y = table()
     targets = np.column_stack([y, X.x1 * X.x2])
     X = X.mask(np.random.default_rng(2).random(X.shape) < 0.1)
-    assert_equals_refits(trainer_for(RandomForestRegressor(**NO_TIES), X, targets), [[0], [1, 2]])
+    assert_equals_refits(trainer_for(RandomForestRegressor(**NO_TIES), X, targets), [[0], [1]])
 
 
 def test_a_feature_goes_as_its_sparse_one_hot_columns():
     X, y = table()
-    X = X.assign(x0=pd.qcut(X.x0, 15, labels=False), x2=pd.qcut(X.x2, 15, labels=False))
-    encode = make_column_transformer((OneHotEncoder(), ["x0", "x2"]), remainder="passthrough")
+    X = X.assign(x0=pd.qcut(X.x0, 5, labels=False), x4=pd.qcut(X.x4, 20, labels=False))
+    encode = make_column_transformer((OneHotEncoder(), ["x0", "x4"]), remainder="passthrough")
     model = make_pipeline(encode, RandomForestRegressor(**NO_TIES | {"min_samples_leaf": 8}))
     assert_equals_refits(trainer_for(model, X, y), [[0], [1]])
 
@@ -104,9 +104,10 @@ def test_a_feature_goes_as_its_sparse_one_hot_columns():
         (RandomForestRegressor(3, max_features="sqrt"), 5, [0]),
         (RandomForestRegressor(3, max_features="sqrt"), 20, [0, 1, 2]),
         (ExtraTreesRegressor(3), 5, [0]),
+        (RandomForestRegressor(3), 5, [0, 1, 2]),
     ],
 )
-def test_it_declines_where_it_would_not_equal_a_refit(model, columns, gone):
+def test_it_declines_where_it_would_differ_from_a_refit_or_save_nothing(model, columns, gone):
     fit = trainer_for(model, *table(columns)).train(without(*gone), plain=False)
     assert not (fit.shortcuts or fit.shortcut_error or fit.failure)
 

@@ -31,8 +31,9 @@ from ablative.stats.losses import NOISE
 FOREST = "forest"
 RANDOM_FORESTS = {ensemble.RandomForestRegressor, ensemble.RandomForestClassifier}
 EXTRA_TREES = {ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier}
-# Where splits are drawn at random, the error grows with the share of the columns that go.
-MOST_GONE = 1 / 16
+# Shares of the columns. Without more, the trees split so early on one that little is left to keep.
+MOST_GONE = 1 / 4
+MOST_GONE_IF_RANDOM = 1 / 16  # splits that are drawn at random are right only for a small share
 LEAST_RENEWED = 0.05  # of the trees' predictions
 LEAST_FILLED = 0.01  # of a sparse table's cells, for a dense copy to be about as quick
 
@@ -60,7 +61,7 @@ class ForestNode(Node):
 
     def shortcut(self, variant: Variant, used: Used) -> Any:
         gone = sorted(variant.columns)
-        if variant.stages or not (self._is_greedy or len(gone) <= MOST_GONE * self.width):
+        if variant.stages or len(gone) > self._most_gone:
             raise Declined
         is_gone = np.isin(np.arange(self.width), gone)
         # A stream of its own, so that it does not matter which variants came before.
@@ -97,6 +98,12 @@ class ForestNode(Node):
     def _is_greedy(self) -> bool:
         """Whether each split is the best of all, and so still the best when others are gone."""
         return type(self.estimator) in RANDOM_FORESTS and not self._samples_columns
+
+    @cached_property
+    def _most_gone(self) -> float:
+        if self._is_greedy:
+            return max(1, MOST_GONE * self.width)
+        return MOST_GONE_IF_RANDOM * self.width
 
     def _candidates_among(self, width: int) -> int:
         """How many columns each split tries."""
