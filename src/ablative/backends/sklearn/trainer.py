@@ -30,9 +30,9 @@ from ablative.backends.sklearn.parts.settings import SEEDS, base_seed, seeded
 from ablative.backends.sklearn.parts.stopping import Evaluation, stops_early
 from ablative.backends.sklearn.parts.tree import packages_in
 from ablative.backends.sklearn.parts.usage import changed_shares
-from ablative.backends.sklearn.shortcuts import node_for
+from ablative.backends.sklearn.shortcuts import root_for
 from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, SplitCache, Used
-from ablative.backends.sklearn.shortcuts.promises import tighten
+from ablative.backends.sklearn.shortcuts.optimum import continue_to_optimum, has_iterative_part
 from ablative.backends.sklearn.surroundings import GlobalGenerators
 from ablative.common.arrays import Array, Estimator, Table, even_sample, take_rows, without_columns
 from ablative.data.evaluation import set_aside
@@ -59,12 +59,10 @@ class Trainer:
         self.backend, self.study, self.split = backend, study, split
         seed = study.options.seed
         self._generators = GlobalGenerators(base_seed(seed, "global generators") + split.number)
-        self._draws_at_random = False
+        self._draws_at_random, self._h0_is_at_optimum = False, False
         self._cache = SplitCache(store, (split.digest,), self._decline_if_random)
         with backend.surroundings():
             self.estimator = seeded(backend.estimator, seed, split.number)
-            if split.to_optimum:
-                tighten(self.estimator)
         self.y = study.y[split.train]
         self._seen: list[Array] = []  # each target's classes in the training rows
         if study.truth.classes:
@@ -74,7 +72,9 @@ class Trainer:
     def train(self, variant: Variant, *, plain: bool) -> Fit:
         start = time.perf_counter()
         with self.backend.surroundings():
-            outcome = self._refitted(variant, frees=True) if plain else self._quickest(variant)
+            outcome = (
+                self._refitted(variant, frees=True, own=True) if plain else self._quickest(variant)
+            )
         if outcome.shortcuts:  # it is timed already, since copying a fit is slow beside a shortcut
             return outcome
         gave_up = variant and NOTHING_TO_LEARN in outcome.raw_failure
@@ -96,7 +96,9 @@ class Trainer:
         return NO_SHORTCUT if self._draws_at_random else outcome
 
     def _quickest(self, variant: Variant) -> Fit:
-        if variant.alters or self._draws_at_random or not self.backend.has_shortcuts:
+        # An altered model shares nothing with H0, but must follow it to the optimum.
+        needs_no_h0 = variant.alters and not has_iterative_part(self.estimator)
+        if needs_no_h0 or self._draws_at_random or not self.backend.has_shortcuts:
             return self._refitted(variant, frees=not variant.alters)
         self._generators.restart()
         quick = attempt(lambda: self._by_shortcut(variant))
@@ -118,13 +120,17 @@ class Trainer:
             raise Declined
         self._generators.restart()
 
-    def _refitted(self, variant: Variant, *, frees: bool) -> Fit:
-        """By the first way of removing its parts that works."""
+    def _refitted(self, variant: Variant, *, frees: bool, own: bool = False) -> Fit:
+        """By the first way of removing its parts that works.
+
+        Where H0 is at the optimum it follows, unless the solver's `own` result is wanted.
+        """
+        follows = self._h0_is_at_optimum and not (own or self._draws_at_random)
         if frees or self.study.table_bytes > LARGE_TABLE:
             self.forget()  # a refit shares nothing, and needs the memory
         for removal in removals_to_try(variant.columns, variant.stages):
             self._generators.restart()
-            outcome = attempt(partial(self._refit, variant, removal))
+            outcome = attempt(partial(self._refit, variant, removal, follows))
             if not outcome.failure:
                 break
         return replace(outcome, drew_at_random=self._generators.were_used())
@@ -134,7 +140,9 @@ class Trainer:
             self._generators.restart()
             return self._fit(variant, removal)[0].estimator
 
-    def _fit(self, variant: Variant, removal: Removal) -> tuple[Reduction, float]:
+    def _fit(
+        self, variant: Variant, removal: Removal, follows: bool = False
+    ) -> tuple[Reduction, float]:
         """The variant, fitted on the training rows, and the seconds that the fit took."""
         train = self._training_rows()
         estimator, substitutes = self.estimator, None
@@ -158,6 +166,8 @@ class Trainer:
         y, weights = self._labels(variant, rows), self.study.truth.weights_of(rows)
         groups = take_rows(self.study.design.structure.groups, rows)
         arguments = arguments_for(model, self.backend.arguments, rows)
+        if follows or self.split.to_optimum:
+            continue_to_optimum(model, always=self.split.to_optimum)
         self._generators.restart()  # working out the removal may have fitted steps too
         start = time.perf_counter()
         with working_in_place(model, self.study.table_bytes > LARGE_TABLE):
@@ -226,11 +236,13 @@ class Trainer:
             cache=self._cache,
             evaluation=evaluation,
         )
-        return node_for(self.estimator, data)
+        node = root_for(self.estimator, data)
+        self._h0_is_at_optimum = bool(node.data.optimum.names)
+        return node
 
     def _by_shortcut(self, variant: Variant) -> Fit:
         start, node = time.perf_counter(), self._node
-        if type(node) is Node:
+        if variant.alters or type(node) is Node:
             return NO_SHORTCUT
         used = Used(set() if variant else {STEPWISE})
         try:
@@ -249,8 +261,8 @@ class Trainer:
             seconds=time.perf_counter() - start,
         )
 
-    def _refit(self, variant: Variant, removal: Removal) -> Fit:
-        reduction, fit_seconds = self._fit(variant, removal)
+    def _refit(self, variant: Variant, removal: Removal, follows: bool) -> Fit:
+        reduction, fit_seconds = self._fit(variant, removal, follows)
         model, test = reduction.estimator, without_columns(self._test_rows(), variant.columns)
         method = method_for(model, self.study.truth)
         start = time.perf_counter()
@@ -266,9 +278,9 @@ class Trainer:
             margins=said.margins,
             masked=reduction.masked,
             removal=removal,
-            fit_seconds=fit_seconds,
+            fit_seconds=None if follows else fit_seconds,  # which would not be the user's
             predict_seconds=predict_seconds,
-            model_bytes=_pickled_size(model) if is_first else None,
+            model_bytes=_pickled_size(model) if is_first and not follows else None,
             training=self._on_training_rows(variant, partial(output_of, model, method), method),
             changed_shares=self._changed_shares(model) if is_first and not variant else {},
         )

@@ -13,9 +13,3 @@ TERMS = {
     UNUSED_BY_LASSO: Terms(Promise.OPTIMUM, SOLVER_SLACK),  # H0 stops where the user's solver does
     "forest": Terms(Promise.DISTRIBUTION),
 }
-
-
-def tighten(estimator: object) -> None:
-    from ablative.backends.sklearn.shortcuts.optimum import continue_to_optimum
-
-    continue_to_optimum(estimator, always=True)
