@@ -18,7 +18,8 @@ NAME = "顧客の平均月間利用額_Средний_ежемесячный_п�
 CLIPPED = """() => [...document.querySelectorAll("body *")].filter((e) => {
     const box = e.getBoundingClientRect(), isBlock = getComputedStyle(e).display !== "inline";
     const overflows = e.scrollWidth > e.clientWidth + 1 && isBlock && !e.matches("select");
-    const scrolls = e.scrollHeight > e.clientHeight + 1 && getComputedStyle(e).overflowY !== "visible";
+    const clips = getComputedStyle(e).overflowY !== "visible";
+    const scrolls = clips && e.scrollHeight > e.clientHeight + 1;
     return box.width > 0 && (box.left < 0 || box.right > innerWidth + 0.5 || overflows || scrolls);
 }).slice(0, 5).map((e) => e.outerHTML.slice(0, 120))"""
 

@@ -32,8 +32,8 @@ def model_findings(table: Contributions, baseline: Baseline, known: list[Finding
     gap = error**2 - train**2
     if error > OVERFIT_RATIO * train and gap > OVERFIT_GAP * scorer.mean_error**2:
         message = (
-            f"H0's {_noun(scorer)} is {number(baseline.train_error)} on its training rows and"
-            f" {number(baseline.error)} on test rows."
+            f"The full model's {_noun(scorer)} is {number(baseline.train_error)} on its training"
+            f" rows and {number(baseline.error)} on test rows."
         )
         fix = "Regularise it or add rows; until then, noise can look harmful."
         found.append(finding("overfit", [], message, fix))
@@ -44,15 +44,15 @@ def score_findings(scorer: Scorer, baseline: Baseline) -> list[Finding]:
     """Those that follow from the predictions alone."""
     found = []
     if _is_exact(scorer):
-        message = "H0 makes no error to speak of, so the features determine the target."
+        message = "The full model makes no error to speak of, so the features determine the target."
         fix = "Unless the data is noise-free, ignore the leaking columns."
         found.append(finding("target-leak", [], message, fix))
     if baseline.mean_only_delta_low > 0:
         return found + _wide_tolerance(scorer)
     side = "above" if scorer.metric.higher_is_better else "below"
     message = (
-        f"H0's {_noun(scorer)}, {number(baseline.error)}, is not clearly {side} that of predicting"
-        f" the mean, {number(baseline.mean_only_error)}."
+        f"The full model's {_noun(scorer)}, {number(baseline.error)}, is not clearly {side} that"
+        f" of predicting the mean, {number(baseline.mean_only_error)}."
     )
     fix = "Improve the model before asking what it needs."
     return [*found, finding("no-better-than-mean", [], message, fix)]
@@ -66,8 +66,8 @@ def _wide_tolerance(scorer: Scorer) -> list[Finding]:
     if (share := scorer.tolerance / scorer.lead) <= WIDE_TOLERANCE:
         return []
     message = (
-        f"The tolerance, {number(scorer.tolerance)}, is {share:.0%} of H0's whole lead over"
-        " predicting the mean, so parts that carry the model can be called removable."
+        f"The tolerance, {number(scorer.tolerance)}, is {share:.0%} of the full model's whole lead"
+        " over predicting the mean, so parts that carry the model can be called removable."
     )
     return [finding("wide-tolerance", [], message, "Use 'tolerance: auto', or a smaller one.")]
 
@@ -134,8 +134,8 @@ def _dominant_rows(board: Scoreboard) -> list[Finding]:
             rows = board.study.row_numbers[np.unique(scorer.rows)[worst[:count]]]
             shown = ", ".join(map(str, [*rows[:5], "…"] if count > 5 else rows))
             message = (
-                f"{share:.0%} of H0's loss comes from {count} of {len(losses):,} rows (counting"
-                f" from 0: {shown})."
+                f"{share:.0%} of the full model's loss comes from {count} of {len(losses):,} rows"
+                f" (counting from 0: {shown})."
             )
             fix = "Check them, clip the features, or use 'metric: mae'."
             return [finding("few-rows-dominate", [], message, fix)]
@@ -151,9 +151,11 @@ def _fit_warnings(board: Scoreboard) -> list[Finding]:
         fix = "The numbers describe the retrained model."
         found.append(finding("fit-warning", thawed, message, fix))
     for message, parts in board.warnings.items():
-        who = "H0" if parts == ["H0"] else f"The model without {listing(parts, 3)}"
+        who = "The full model" if parts == ["H0"] else f"The model without {listing(parts, 3)}"
         fix = "The log has its full text."
         found.append(
-            finding("fit-warning", [] if who == "H0" else parts, f'{who} warned: "{message}"', fix)
+            finding(
+                "fit-warning", [] if parts == ["H0"] else parts, f'{who} warned: "{message}"', fix
+            )
         )
     return found

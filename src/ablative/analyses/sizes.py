@@ -34,12 +34,12 @@ RESAMPLES, RESAMPLED_SPLITS, RESAMPLED_SINGLE_ROWS = 6, 5, 50
 HIGH_VARIANCE = 0.15  # of the squared error
 WIDE_GAP, NARROW_GAP = 0.8, 0.9  # training error over test error
 DIAGNOSES = {
-    "short of data": "H0 is short of data: it was still improving at the last doubling of the"
-    " rows.",
-    "overfitting": "H0 is overfitting: it fits its training rows much better than test rows, and"
-    " varies with them.",
-    "underfitting": "H0 is underfitting, or has reached the noise in the target: more rows will not"
-    " help, though a richer model or new features might.",
+    "short of data": "The model is short of data: it was still improving at the last doubling of"
+    " the rows.",
+    "overfitting": "The model is overfitting: it fits its training rows much better than test"
+    " rows, and varies with them.",
+    "underfitting": "The model is underfitting, or has reached the noise in the target: more rows"
+    " will not help, though a richer model or new features might.",
 }
 
 
