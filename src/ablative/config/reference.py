@@ -18,8 +18,8 @@ INTRODUCTION = """\
 # Config reference
 
 Only `data` and `target` are required, or else `experiment`. Paths are relative to the config file.
-An unknown key is refused, with the nearest valid one. A column's name may differ from the table's in
-letter case and spacing, as long as it fits only one column.
+An unknown key is refused, with the nearest valid one. A column's name may differ from the table's
+in letter case and spacing, as long as it fits only one column.
 
 A config can run code, through `model.py`, class paths and joblib files. Trust it as you would a
 script.

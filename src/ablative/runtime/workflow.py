@@ -166,7 +166,7 @@ class WorkflowStudy:
             layout.RERUN,
             *(file for entry in self.analyses for file in entry.files),
         ]
-        plots = [entry.name for entry in self.analyses if entry.has_plot]
+        plots = [name for entry in self.analyses for name in entry.plots]
         plots += ["features"] if self.run.config.ablate.features else []
         names += self.run.results.present() if self.is_current else []
         if isinstance(self.run.config, ExperimentConfig):

@@ -79,7 +79,7 @@ class SeedScorer(Scorer):
 
     @property
     def baseline_sd(self) -> float:
-        return float(np.std(self.baseline_by_seed, ddof=1))
+        return self._sd(self._scores)
 
     @property
     def ignores_seed(self) -> bool:
@@ -161,7 +161,7 @@ class SeedScorer(Scorer):
             low=delta - half_width,
             high=delta + half_width,
             relative=delta / max(abs(self.baseline_error), self.eps),
-            sd=float(scores.mean(axis=1).std(ddof=1)),
+            sd=self._sd(scores),
             fold_deltas=losses.mean(axis=1).tolist(),
             moved_fits=int(moved.any(axis=1).sum()),
             effective_moved_rows=float(moved.any(axis=0).sum()),
@@ -206,6 +206,9 @@ class SeedScorer(Scorer):
         """Seeds by examples. A number is one example."""
         column = predicted.values[:, self._column]
         return np.asarray(column[~np.isnan(column)].reshape(self.fits, -1))
+
+    def _sd(self, scores: Array) -> float:
+        return float(scores.mean(axis=1).std(ddof=1)) if self._varies(scores) else 0.0
 
     def _varies(self, scores: Array) -> bool:
         return bool(np.ptp(scores, axis=0).max() > self.eps)

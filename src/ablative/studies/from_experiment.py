@@ -31,7 +31,7 @@ from ablative.stats.losses import Truth
 
 LONGEST_VALUE = 80
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
-ONE_ROW = np.zeros(1, dtype=int)  # stands for the test examples, of which only the code knows
+ONE_ROW = np.zeros(1, dtype=int)  # stands for the examples, of which only the code knows
 
 
 def code_of(options: ExperimentOptions, home: Path) -> Code:
@@ -86,7 +86,7 @@ def _trials(options: ExperimentOptions) -> list[Split]:
         cells = {_column(key, options): as_cell(value) for key, value in own.items()}
         description = described(dict(sorted(own.items())))
         trials += [
-            Trial(ONE_ROW[:0], ONE_ROW, seed, across=own, shown=cells, description=description)
+            Trial(ONE_ROW, ONE_ROW, seed, across=own, shown=cells, description=description)
             for seed in options.seeds
         ]
     return trials

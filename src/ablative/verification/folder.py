@@ -18,6 +18,7 @@ from ablative.runtime import layout
 from ablative.runtime.provenance import file_digest
 from ablative.verification import pages
 from ablative.verification.numbers import differences, recomputed
+from ablative.verification.recommendation import recommendation_faults
 from ablative.verification.settings import contradictions, experiment_contradictions
 from ablative.verification.splits import design_faults
 
@@ -56,6 +57,7 @@ def _check_content(folder: Path, origin: Origin, found: Verification) -> None:
         found.problems.append(f"{layout.SUMMARY} and {layout.MANIFEST} disagree on the format.")
     check = _check_experiment if "experiment" in origin.config else _check_table_study
     check(folder, origin, report, found)
+    found.problems += recommendation_faults(report)
     _check_pages(folder, origin, report, found)
 
 
