@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -14,11 +15,12 @@ from sklearn.metrics import root_mean_squared_error
 from benchmarks.contestants import changes
 from benchmarks.interfaces import analyses, reading
 from benchmarks.measuring import measure, run_arguments, snakemake_arguments
-from benchmarks.workloads import PEERS, WORKLOADS, folds
+from benchmarks.workloads import EVERYDAY, EVERYDAY_TARGET, KHAN_SECONDS, PEERS, WORKLOADS, folds
 
-EXACT_TOOLS = ("command", "loop")  # the others keep one seed for all folds
+CHECKED_TOOLS = ("command", "loop")  # the others keep one seed for all folds
+PANEL = "everyday"
+OTHERS = [name for name in WORKLOADS if name not in {*EVERYDAY, "khan"}]
 EXTRAS = {"analyses": analyses, "reading": reading}
-AGREEMENT = 1e-6  # of the target's variance
 
 
 def in_process(name, tool):
@@ -81,24 +83,69 @@ def agreement(workload, runs):
         tool: max(abs(run["answer"][part] - ours[part]) for part in ours) / y.var()
         for tool, run in runs.items()
     }
-    for tool in EXACT_TOOLS:
-        if gaps.get(tool, 0) > AGREEMENT:
+    for tool in CHECKED_TOOLS:
+        if gaps.get(tool, 0) > workload.agreement:
             raise SystemExit(f"{workload.title}: {tool} differs from the API by {gaps[tool]:.1e}")
     return ", ".join(f"{tool} {gap:.0e}" for tool, gap in gaps.items() if tool != "api")
 
 
+def timing(run):
+    return f"{run['seconds']:.2f} s, {run['memory'] / 1e9:.1f} GB" if run else "fails"
+
+
+def timings(runs):
+    return "; ".join(f"{tool} {timing(run)}" for tool, run in runs.items())
+
+
+def run_peers(name, wanted):
+    """Each peer's run, and the least of their seconds."""
+    peers = {tool: in_process(name, tool) for tool in WORKLOADS[name].peers if tool in wanted}
+    return peers, min((run["seconds"] for run in peers.values() if run), default=None)
+
+
+def run_api(name):
+    WORKLOADS[name].table()  # here, a missing file says which it is
+    if (run := in_process(name, "api")) is None:
+        raise SystemExit(f"{WORKLOADS[name].title}: Ablative failed")
+    return run
+
+
+def against(target, is_met):
+    return f"{target}, {'met' if is_met else '**missed**'}"
+
+
+def everyday(wanted_peers):
+    """The API on the models that most people use, against each one's target."""
+    yield "| Workload | Peers | API | Speed-up | Target | Largest difference |"
+    yield "|---" * 6 + "|"
+    ratios = []
+    for name, workload in EVERYDAY.items():
+        ours, (peers, fastest) = run_api(name), run_peers(name, wanted_peers)
+        cells = [workload.title, timings(peers), timing(ours), "", ""]
+        if fastest:
+            ratios.append(ratio := fastest / ours["seconds"])
+            cells[3:] = (
+                f"**{ratio:.3g}×**",
+                against(f"{workload.target}×", ratio >= workload.target),
+            )
+        gaps = agreement(workload, {"api": ours} | {t: run for t, run in peers.items() if run})
+        yield f"| {' | '.join([*cells, gaps])} |"
+    if len(ratios) == len(EVERYDAY):
+        mean = statistics.geometric_mean(ratios)
+        verdict = against(f"{EVERYDAY_TARGET}×", mean >= EVERYDAY_TARGET)
+        yield f"| **Geometric mean** | | | **{mean:.3g}×** | {verdict} | |"
+    khan = run_api("khan")
+    verdict = against(f"{KHAN_SECONDS} s", khan["seconds"] < KHAN_SECONDS)
+    yield f"| {WORKLOADS['khan'].title} | | {timing(khan)} | | {verdict} | |"
+
+
 def row(name, wanted_peers):
     workload = WORKLOADS[name]
-    runs = {"api": in_process(name, "api"), "command": by_command(workload)}
-    if not all(runs.values()):
+    runs = {"api": run_api(name), "command": by_command(workload)}
+    if not runs["command"]:
         raise SystemExit(f"{workload.title}: Ablative failed")
-    peers = {tool: in_process(name, tool) for tool in workload.peers if tool in wanted_peers}
-    fastest = min((run["seconds"] for run in peers.values() if run), default=None)
-
-    def timing(run):
-        return f"{run['seconds']:.1f} s, {run['memory'] / 1e9:.1f} GB" if run else "fails"
-
-    cells = [workload.title, "; ".join(f"{tool} {timing(run)}" for tool, run in peers.items())]
+    peers, fastest = run_peers(name, wanted_peers)
+    cells = [workload.title, timings(peers)]
     cells += [
         timing(run) + (f", **{fastest / run['seconds']:.3g}×**" if fastest else "")
         for run in runs.values()
@@ -110,24 +157,35 @@ def row(name, wanted_peers):
     return f"| {' | '.join(cells)} |"
 
 
+def skipped(error):
+    return f"skipped: set ABLATIVE_REAL_DATA to the folder of {Path(error.filename).name}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*WORKLOADS, *EXTRAS])
+    parser.add_argument("names", nargs="*", default=[PANEL, *OTHERS, *EXTRAS])
     parser.add_argument("--peers", nargs="*", default=[*PEERS, "selector"], help="only these")
     options = parser.parse_args()
-    print("| Workload | Peers | API | `ablative run` | `snakemake` | Rerun | Largest difference |")
-    print("|---" * 7 + "|")
-    for name in options.names:
+    names = [name for name in options.names if name != PANEL]
+    if PANEL in options.names:
+        try:
+            for line in everyday(options.peers):
+                print(line, flush=True)
+        except FileNotFoundError as error:
+            print(f"The everyday panel is {skipped(error)}.")
+    if names:
+        print(
+            "\n| Workload | Peers | API | `ablative run` | `snakemake` | Rerun | Largest difference |"
+        )
+        print("|---" * 7 + "|")
+    for name in names:
         try:
             print(
                 f"\n{EXTRAS[name]()}" if name in EXTRAS else row(name, options.peers),
                 flush=True,
             )
         except FileNotFoundError as error:
-            print(
-                f"| {WORKLOADS[name].title} | skipped: set ABLATIVE_REAL_DATA to the folder of"
-                f" {Path(error.filename).name} ||||||"
-            )
+            print(f"| {WORKLOADS[name].title} | {skipped(error)} ||||||")
     imports = np.median(
         [measure("-c", "import sklearn.ensemble, pandas")["seconds"] for _ in range(5)]
     )

@@ -10,12 +10,17 @@ import pandas as pd
 from sklearn import datasets, ensemble
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 FOLDS = 5
 PEERS = ("lofo", "hidimstat", "loop")
+EVERYDAY_PEERS = ("lofo", "loop")
+# How far a part's change in squared error may be from the loop's, as a share of the variance.
+SAME_DIGITS, SOLVER_NOISE, SEED_NOISE = 1e-6, 1e-3, 3e-2
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Workload:
     model: Callable[[], object]
     peers: tuple[str, ...] = PEERS
     job: str = "features"  # or members, or simplify
+    agreement: float = SAME_DIGITS
+    target: float | None = None  # the fastest peer's time over the API's
 
 
 def folds(rows):
@@ -44,11 +51,42 @@ def friedman(rows, columns, seed=0):
     return pd.DataFrame(X).add_prefix("x"), pd.Series(y)
 
 
+def read(file, **options):
+    return pd.read_csv(Path(os.environ.get("ABLATIVE_REAL_DATA", "")) / file, **options)
+
+
 def real(file, target, drop=(), **options):
-    table = pd.read_csv(Path(os.environ.get("ABLATIVE_REAL_DATA", "")) / file, **options).drop(
-        columns=list(drop)
-    )
+    table = read(file, **options).drop(columns=list(drop))
     return table.drop(columns=target), table[target].astype(float)
+
+
+def ames():
+    options = {"keep_default_na": False, "na_values": [""]}
+    return real("AmesHousing.csv", "SalePrice", ["Order", "PID"], **options)
+
+
+def ames_as_numbers():
+    """With codes for its categories, no blanks, and the logarithm of the price."""
+    X, y = ames()
+    X = X.assign(**{name: pd.factorize(X[name])[0] for name in X.select_dtypes(exclude="number")})
+    return X.fillna(X.median()), np.log(y)
+
+
+def telco():
+    table = read("Telco-Customer-Churn.csv", na_values=[" "])
+    return table.drop(columns=["customerID", "Churn"]), (table.Churn == "Yes").astype(int)
+
+
+def parkinsons():
+    return real("parkinsons_updrs.data", "total_UPDRS", ["subject#", "motor_UPDRS"])
+
+
+def wine():
+    return real("winequality-red.csv", "quality", sep=";")
+
+
+def khan():
+    return read("Khan_xtrain.csv"), read("Khan_ytrain.csv").x
 
 
 def housing():
@@ -57,20 +95,24 @@ def housing():
     return X.fillna(X.median()), y  # hidimstat takes neither text nor blanks
 
 
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
 def scaled_ridge():
-    return make_pipeline(StandardScaler(), Ridge())
+    return scaled(Ridge())
 
 
-def mixed_ridge():
+def mixed(model, sparse_output=True):
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=sparse_output)
     prep = ColumnTransformer(
         [
             ("num", numbers, make_column_selector(dtype_include="number")),
             ("cat", encoder, make_column_selector(dtype_exclude="number")),
         ]
     )
-    return make_pipeline(prep, Ridge())
+    return make_pipeline(prep, model)
 
 
 def boosting():
@@ -83,8 +125,14 @@ def light_gbm():
     return LGBMRegressor(random_state=0, n_jobs=1, verbose=-1)
 
 
-def forest():
-    return ensemble.RandomForestRegressor(random_state=0)
+def xg_boost():
+    from xgboost import XGBRegressor
+
+    return XGBRegressor(max_depth=3, learning_rate=0.05, random_state=0, n_jobs=1)
+
+
+def forest(trees=100):
+    return ensemble.RandomForestRegressor(trees, random_state=0)
 
 
 def members(trees):
@@ -94,16 +142,80 @@ def members(trees):
     ]
 
 
-WORKLOADS = {
+def everyday(title, table, model, target, agreement=SAME_DIGITS):
+    return Workload(title, table, model, EVERYDAY_PEERS, agreement=agreement, target=target)
+
+
+EVERYDAY_TARGET = 4  # for the geometric mean
+EVERYDAY = {
+    "logistic": everyday(
+        "Telco: impute, scale, one-hot, LogisticRegression",
+        telco,
+        lambda: mixed(LogisticRegression()),
+        10,
+        SOLVER_NOISE,
+    ),
+    "poisson": everyday(
+        "Parkinsons: scaler + PoissonRegressor",
+        parkinsons,
+        lambda: scaled(PoissonRegressor()),
+        10,
+        SOLVER_NOISE,
+    ),
+    "one-hot": everyday(
+        "Ames: impute, scale, default one-hot, Ridge",
+        ames,
+        lambda: mixed(Ridge()),
+        15,
+        SOLVER_NOISE,
+    ),
+    "lasso": everyday(
+        "Ames as numbers: scaler + Lasso",
+        ames_as_numbers,
+        lambda: scaled(Lasso(0.01)),
+        4,
+        SOLVER_NOISE,
+    ),
+    "grid": everyday(
+        "Parkinsons: GridSearchCV of 5 penalties over scaler + Ridge",
+        parkinsons,
+        lambda: GridSearchCV(scaled_ridge(), {"ridge__alpha": np.logspace(-1, 3, 5)}),
+        10,
+    ),
+    "neighbors": everyday(
+        "Parkinsons: scaler + KNeighborsRegressor",
+        parkinsons,
+        lambda: scaled(KNeighborsRegressor()),
+        1.5,
+    ),
+    "xgboost": everyday(
+        "Ames as numbers: XGBoost, depth 3, rate 0.05", ames_as_numbers, xg_boost, 2
+    ),
+    "forest": everyday("Red wine: random forest", wine, forest, 2, SEED_NOISE),
+    "wide-forest": everyday(
+        "Ames as numbers: random forest of 15 trees",
+        ames_as_numbers,
+        lambda: forest(15),
+        5,
+        SEED_NOISE,
+    ),
+    "histogram": everyday("Red wine: HistGradientBoosting", wine, boosting, 1),
+}
+KHAN_SECONDS = 60  # its target; the loop takes too long to be run beside it
+WORKLOADS = EVERYDAY | {
+    "khan": Workload(
+        "Khan's four classes, 63 × 2,308: the preset `ridge`",
+        khan,
+        lambda: scaled(LogisticRegression(max_iter=1000)),
+        (),
+    ),
     "ridge": Workload(
         "Scaler + Ridge, 50,000 × 200", lambda: linear(50_000, 200), scaled_ridge, ("lofo", "loop")
     ),
     "ames": Workload(
-        "Ames: impute, scale, one-hot, Ridge",
-        lambda: real(
-            "AmesHousing.csv", "SalePrice", ["Order", "PID"], keep_default_na=False, na_values=[""]
-        ),
-        mixed_ridge,
+        "Ames: impute, scale, dense one-hot, Ridge",
+        ames,
+        lambda: mixed(Ridge(), sparse_output=False),
     ),
     "boosting": Workload(
         "HistGradientBoosting, Friedman 1, 50,000 × 40", lambda: friedman(50_000, 40), boosting
@@ -115,9 +227,6 @@ WORKLOADS = {
         ("lofo", "loop"),
     ),
     "housing": Workload("HistGradientBoosting, California housing", housing, boosting),
-    "forest": Workload(
-        "Random forest, red wine", lambda: real("winequality-red.csv", "quality", sep=";"), forest
-    ),
     "vote": Workload(
         "Members of a vote of 5 forests, 3,000 × 10",
         lambda: friedman(3_000, 10),
