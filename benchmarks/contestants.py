@@ -45,9 +45,9 @@ def squared_errors(model, X, y, train, test, number, column):
     }
     X = X if column is None else X.drop(columns=column)
     fitted = clone(model).set_params(**seeds).fit(X.iloc[train], y.iloc[train])
-    if is_classifier(model):  # over all classes' probabilities
+    if is_classifier(model):  # the Brier score, as for two classes
         truth = y.iloc[test].to_numpy()[:, None] == fitted.classes_
-        return float(((fitted.predict_proba(X.iloc[test]) - truth) ** 2).sum())
+        return float(((fitted.predict_proba(X.iloc[test]) - truth) ** 2).sum() / 2)
     return float(((fitted.predict(X.iloc[test]) - y.iloc[test]) ** 2).sum())
 
 
@@ -78,12 +78,9 @@ def lofo(workload, model, X, y, cv):
     from lofo import Dataset, LOFOImportance
 
     dataset = Dataset(X.assign(target=y), "target", list(X))
-    # The Brier score counts one of two classes, which is half of the squared error.
-    scoring, scale = (
-        ("neg_brier_score", 2) if is_classifier(model) else ("neg_mean_squared_error", 1)
-    )
+    scoring = "neg_brier_score" if is_classifier(model) else "neg_mean_squared_error"
     table = LOFOImportance(dataset, scoring, model, cv=cv, n_jobs=WORKERS).get_importance()
-    return pooled(table.feature, scale * table.filter(like="val_imp"), cv)
+    return pooled(table.feature, table.filter(like="val_imp"), cv)
 
 
 def hidimstat(workload, model, X, y, cv):

@@ -174,8 +174,9 @@ def main():
         except FileNotFoundError as error:
             print(f"The everyday panel is {skipped(error)}.")
     if names:
+        print()
         print(
-            "\n| Workload | Peers | API | `ablative run` | `snakemake` | Rerun | Largest difference |"
+            "| Workload | Peers | API | `ablative run` | `snakemake` | Rerun | Largest difference |"
         )
         print("|---" * 7 + "|")
     for name in names:

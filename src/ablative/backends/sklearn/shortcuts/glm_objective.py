@@ -140,15 +140,29 @@ class DualInverseHessian(InverseHessian):
         super().__init__(objective.hessian(np.hstack([directions * lengths, ones]), penalties, raw))
 
     def times(self, vectors: Array) -> Array:
-        penalty, rank = self._objective.penalty, self._basis.shape[1]
-        slopes, intercepts = np.split(vectors, [self._objective.slopes], axis=2)
-        within = times(times(slopes, self._X.T), self._basis)
-        solved = super().times(np.concatenate([within, intercepts], axis=2))
-        change = times(times(solved[..., :rank] - within / penalty, self._basis.T), self._X)
-        return np.concatenate([slopes / penalty + change, solved[..., rank:]], axis=2)
+        slopes = self._objective.slopes
+        by_row = times(vectors[..., :slopes], self._X.T)
+        product = self._within_span(by_row, vectors[..., slopes:])
+        product[..., :slopes] += vectors[..., :slopes] / self._objective.penalty
+        return product
 
     def rows(self, positions: Array) -> Array:
-        shape = len(positions), self._objective.outputs, self._objective.X.shape[1]
-        units = np.zeros((len(positions), shape[1] * shape[2]))
-        units[np.arange(len(positions)), positions] = 1
-        return self.times(units.reshape(shape)).reshape(len(positions), -1)
+        """Of slopes only. They are products with unit vectors, whose first factor is known."""
+        objective, each = self._objective, np.arange(len(positions))
+        outputs, columns = np.divmod(positions, objective.X.shape[1])
+        chosen = self._X[:, columns].T
+        by_row = np.zeros((len(positions), objective.outputs, objective.X.shape[0]))
+        by_row[each, outputs] = chosen.toarray() if sparse.issparse(chosen) else chosen
+        intercepts = np.zeros((*by_row.shape[:2], int(objective.has_intercept)))
+        rows = self._within_span(by_row, intercepts).reshape(len(positions), -1)
+        rows[each, positions] += 1 / objective.penalty
+        return rows
+
+    def _within_span(self, by_row: Array, intercepts: Array) -> Array:
+        """What the loss adds to the inverse of the penalty. `by_row` is X times the slopes."""
+        within, rank = times(by_row, self._basis), self._basis.shape[1]
+        solved = super().times(np.concatenate([within, intercepts], axis=2))
+        change = times(solved[..., :rank] - within / self._objective.penalty, self._basis.T)
+        product = times(change, self._objective.X)
+        product[..., self._objective.slopes :] = solved[..., rank:]
+        return product

@@ -7,12 +7,13 @@ the way, every refit that is compared with it must be too. Those use scikit-lear
 import copy
 import warnings
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, softmax
 from sklearn import linear_model as lm
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
@@ -25,7 +26,7 @@ LOGISTIC = (lm.LogisticRegression, lm.LogisticRegressionCV)
 GLMS = (*LOGISTIC, lm.PoissonRegressor, lm.GammaRegressor, lm.TweedieRegressor)
 ITERATIVE_IF_SPARSE = (lm.Ridge, lm.RidgeClassifier, lm.LinearRegression)
 # A fit that is further from the optimum, as an RMS over its rows, is a model of its own.
-NEAR_IN_SDS, NEAR_IN_MARGINS = 0.02, 0.05
+NEAR, NEAR_IN_MARGINS = 0.03, 0.15  # in SDs of the target, and of the margins
 TIGHT_TOLERANCE, TIGHT_ITERATIONS = 1e-11, 10_000
 MOST_UNKNOWNS_FOR_CHOLESKY = 2_500
 MOST_DENSE_CELLS = 1 << 26
@@ -83,10 +84,21 @@ def ran_out(fitted: Estimator) -> bool:
 
 def is_near(fitted: Estimator, X: Table, y: Array, best_scores: Array) -> bool:
     """Whether the user's own fit is, for all purposes, the optimum with these training scores."""
-    gaps = linear_scores(fitted, X).reshape(len(y), -1) - best_scores.reshape(len(y), -1)
-    distance = np.sqrt(np.square(gaps).mean(axis=0))
-    allowed = NEAR_IN_MARGINS if is_classifier(fitted) else NEAR_IN_SDS * np.std(y, axis=0)
-    return bool((distance <= allowed).all())
+    own, best = (scores.reshape(len(y), -1) for scores in (linear_scores(fitted, X), best_scores))
+    if not is_classifier(fitted):
+        return _is_within(own - best, NEAR * np.std(y, axis=0))
+    shares = np.unique(y, return_counts=True)[1] / len(y)
+    allowed = NEAR * np.sqrt(shares * (1 - shares)).max()
+    if not isinstance(fitted, LOGISTIC):  # its targets are -1 and 1
+        return _is_within(own - best, 2 * allowed)
+    chances = expit if own.shape[1] == 1 else partial(softmax, axis=1)
+    # Where classes are separated, the training rows' probabilities are alike whatever the slopes.
+    margins_are_near = _is_within(own - best, NEAR_IN_MARGINS * max(1, best.std()))
+    return margins_are_near and _is_within(chances(own) - chances(best), allowed)
+
+
+def _is_within(gaps: Array, allowed: Any) -> bool:
+    return bool((np.sqrt(np.square(gaps).mean(axis=0)) <= allowed).all())
 
 
 def continue_to_optimum(estimator: Estimator, *, always: bool) -> None:
