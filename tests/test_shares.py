@@ -293,7 +293,7 @@ def test_batches_give_the_same_bytes_and_are_not_trained_again(tmp_path, monkeyp
     count = len(whole.analyses["shares"].games[0].losses)
     engine, plan = opened(tmp_path, "pieces")
     assert Shares.forecast(engine.study, plan) == [
-        f"Shares of 12 players: sampled, from {count} subsets in {2 * count:,} fits."
+        f"Shares of the features: sampled, from {count} subsets in {2 * count:,} fits."
     ]
 
 

@@ -27,6 +27,7 @@ from ablative.report.wording import spoken, with_interval
 from ablative.results.predictions import Predictions
 from ablative.results.tables import with_limits
 from ablative.stats.contrasts import ContrastScorer
+from ablative.stats.seed_contrasts import contrasts_for
 
 KEY, KIND = "ablate.pairs", "pair"
 LEADING, MOST_ASSOCIATED = 5, 20  # parts; pairs
@@ -95,7 +96,7 @@ class Pairs(Analysis):
         return cls(kinds=kinds, steps=unread).recomputed(board.predictions())
 
     def recomputed(self, stored: Predictions) -> Self:
-        scorer = ContrastScorer(stored.scoring, stored.scorer.own_baseline)
+        scorer = contrasts_for(stored.scorer)
         steps = [
             _measured(stored, scorer, (first, pair.first), (second, pair.second))
             for pair, (first, second) in zip(self.steps, self.kinds, strict=True)

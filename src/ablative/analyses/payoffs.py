@@ -103,7 +103,8 @@ def _digest(engine: Engine, scorer: ContrastScorer, game: Game) -> bytes:
     fits = [engine.key(split, H0, plain=False) for split in study.design.splits]
     players = [part.variant.key for part in game.players], game.orders, game.twins
     metric = scorer.metric.name, scorer.rules.recalibrate, Fingerprint(study.own_metrics).digest
-    scores = [array.tobytes() for array in (*scorer.pooled_h0, *scorer.pooled_mean_model)]
+    known = scorer.pooled_h0, *([] if study.is_experiment else [scorer.pooled_mean_model])
+    scores = [array.tobytes() for pooled in known for array in pooled]
     return record_key(repr((fits, players, metric, scores)).encode())
 
 
@@ -112,7 +113,8 @@ class _BlockTrainer:
 
     def __init__(self, engine: Engine, scorer: ContrastScorer, game: Game) -> None:
         splits = engine.study.design.splits
-        self._splits = [replace(split, is_trial=True) for split in splits]  # so that a fit may fail
+        # A fit on a trial may fail. An experiment has no mean model to stand in, so its may not.
+        self._splits = [replace(s, is_trial=not engine.study.is_experiment) for s in splits]
         self._scratch = Scratch(engine.store)
         self._engine = engine.for_search(len(splits)).with_store(self._scratch)
         self._scorer, self._game = scorer, game
@@ -121,7 +123,7 @@ class _BlockTrainer:
 
     def payoffs(self, block: slice) -> Payoffs:
         subsets, losses, influence = self._game.subsets, [], np.zeros(())
-        self._untrained, step = 0, CELLS_AT_A_TIME // self._scorer.actual.size
+        self._untrained, step = 0, CELLS_AT_A_TIME // self._scorer.baseline.values.size
         starts = range(block.start, block.stop, max(FEWEST_AT_A_TIME, step))
         self._blocks_to_a_check -= 1
         for start, stop in pairwise([*starts, block.stop]):

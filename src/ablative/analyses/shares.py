@@ -12,7 +12,7 @@ from ablative.analyses.games import Game, feature_players, games_of, listed_stag
 from ablative.analyses.payoffs import Ledger, blocks_of
 from ablative.analyses.plan import Plan, works_for
 from ablative.analyses.protocol import Analysis
-from ablative.analyses.scoreboard import Scoreboard, predict
+from ablative.analyses.scoreboard import predict, scorer_for
 from ablative.analyses.share_records import Played, Player, Share
 from ablative.analyses.workload import Pace, Workload
 from ablative.common.errors import InputError
@@ -25,6 +25,7 @@ from ablative.report.wording import counted
 from ablative.results.predictions import Predictions
 from ablative.results.tables import with_limits
 from ablative.stats.contrasts import ContrastScorer
+from ablative.stats.seed_contrasts import contrasts_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,10 +50,11 @@ class Shares(Analysis):
         lines = []
         for game in games_of(study, stage_players(study, plan)):
             count, splits = len(game.subsets), len(study.design.splits)
-            noun, most = ("player", "") if game.of_features else ("stage", "up to ")
+            most = "" if game.of_features else "up to "  # some may turn out to be required
+            kinds = " and ".join(dict.fromkeys(f"{part.kind}s" for part in game.players))
             lines.append(
-                f"Shares of {most}{counted(len(game.players), noun)}:"
-                f" {'sampled' if game.orders else 'exact'}, from {count:,} subsets in"
+                f"Shares of the {kinds}:"
+                f" {'sampled' if game.orders else 'exact'}, from {most}{count:,} subsets in"
                 f" {counted(count * splits, 'fit')}."
             )
         return lines
@@ -69,14 +71,14 @@ class Shares(Analysis):
 
     @classmethod
     def fit_batch(cls, engine: Engine, plan: Plan, batch: int, count: int) -> None:
-        scorer = _scorer(Scoreboard(engine, comparisons=1))
+        scorer = contrasts_for(scorer_for(engine, engine.study.design))
         for game in _games(engine, plan):
             ledger = Ledger(engine, scorer, game)
             ledger.fill(engine, ledger.blocks[batch::count])
 
     @classmethod
     def run(cls, table: Contributions, plan: Plan) -> Self:
-        engine, scorer = table.board.engine, _scorer(table.board)
+        engine, scorer = table.board.engine, contrasts_for(table.board.scorer)
         deltas = {key: row.delta for key, row in table.rows.items() if row.trained}
         games = [_played(engine, scorer, g).anchored(scorer, deltas) for g in _games(engine, plan)]
         if not games:
@@ -106,10 +108,6 @@ class Shares(Analysis):
 
     def answers(self, report: Report) -> list[Answer]:
         return share_pages.answers(self.games[0], self.steps)
-
-
-def _scorer(board: Scoreboard) -> ContrastScorer:
-    return ContrastScorer(board.scorer.scoring, board.scorer.own_baseline)
 
 
 def _games(engine: Engine, plan: Plan) -> list[Game]:
