@@ -30,7 +30,16 @@ from ablative.stats import shapley
 from ablative.studies.loading import load_study
 from ablative.studies.opening import open_study
 from ablative.verification.folder import verify_folder
-from tests.support import codes, command, linear_table, mixed_table, snakemake, write_study
+from tests.support import (
+    analyse_config,
+    codes,
+    command,
+    linear_table,
+    mixed_table,
+    snakemake,
+    variants,
+    write_study,
+)
 
 CV = KFold(3, shuffle=True, random_state=0)
 COLUMNS = ["kind", "part", "contribution", "contribution_low", "contribution_high", "share"]
@@ -204,6 +213,35 @@ def test_settings_share_with_the_stages_unless_they_clash():
     table = shares(model_with(players), X, y, stages=True, settings=settings).shares
     found = table[table.kind != "feature"].set_index("part").contribution.to_dict()
     assert found == by_every_order(players, lambda kept: rms(model_with(kept), X, y))
+
+
+def test_only_the_listed_stages_share(tmp_path):
+    X, y = correlated_table(width=2)
+    keys = {"model": "ridge", "split": {"folds": 2, "repeats": 1}}
+    config = write_study(tmp_path, X.assign(y=y), ablate={"shares": {"stages": "scale"}}, **keys)
+    report = analyse_config(config)
+    (stage,) = (row for row in report["shares"]["steps"] if row["kind"] == "stage")
+    assert stage["contribution"] == pytest.approx(variants(report)[stage["part"]]["delta"])
+    with pytest.raises(InputError, match="'c0' is a feature"):
+        analyse_config(write_study(tmp_path, ablate={"shares": {"stages": "c0"}}, **keys))
+
+
+def test_an_experiments_settings_share_and_pair():
+    def train(seed, dropout, decay, warm_up):
+        noise = np.random.default_rng([seed, dropout, decay, warm_up]).normal(0, 0.002)
+        return 0.5 + 0.2 * (dropout or decay) + 0.05 * warm_up + noise
+
+    params = {"dropout": True, "decay": True, "warm_up": True}
+    options = {"params": params, "settings": {name: {name: False} for name in params}}
+    result = ablative.experiment(train, higher_is_better=True, shares=True, pairs=True, **options)
+
+    def loss(kept):
+        return -np.mean([train(seed, *(name in kept for name in params)) for seed in range(5)])
+
+    assert values(result) == by_every_order(list(params), loss)
+    widths = result.shares.contribution_high - result.shares.contribution_low
+    assert widths.between(0.001, 0.01).all()
+    assert sorted(result.pairs.reading) == ["substitutes", "unclear", "unclear"]
 
 
 def test_members_start_from_the_mean():

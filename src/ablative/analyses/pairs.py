@@ -27,6 +27,7 @@ from ablative.report.wording import spoken, with_interval
 from ablative.results.predictions import Predictions
 from ablative.results.tables import with_limits
 from ablative.stats.contrasts import ContrastScorer
+from ablative.stats.interval import Scorer
 from ablative.stats.seed_contrasts import contrasts_for
 
 KEY, KIND = "ablate.pairs", "pair"
@@ -93,10 +94,13 @@ class Pairs(Analysis):
             board.score(Series(*series, board.everywhere(variant)))
         unread = [Pair(first=a.name, second=b.name, reading=Reading.UNCLEAR) for a, b in pairs]
         kinds = [[str(part.kind) for part in two] for two in pairs]
-        return cls(kinds=kinds, steps=unread).recomputed(board.predictions())
+        return cls(kinds=kinds, steps=unread)._scored(board.predictions(), board.scorer)
 
     def recomputed(self, stored: Predictions) -> Self:
-        scorer = contrasts_for(stored.scorer)
+        return self._scored(stored, stored.scorer)
+
+    def _scored(self, stored: Predictions, h0: Scorer) -> Self:
+        scorer = contrasts_for(h0)
         steps = [
             _measured(stored, scorer, (first, pair.first), (second, pair.second))
             for pair, (first, second) in zip(self.steps, self.kinds, strict=True)

@@ -56,7 +56,8 @@ class Ledger:
 
     def __init__(self, engine: Engine, scorer: ContrastScorer, game: Game) -> None:
         self._scorer, self._game, self.blocks = scorer, game, blocks_of(engine.study, game)
-        self._splits = len(engine.study.design.splits)
+        # For the progress meter, which counts an experiment's runs one by one.
+        self._splits = 0 if engine.study.is_experiment else len(engine.study.design.splits)
         self._digest = _digest(engine, scorer, game)
 
     def fill(self, engine: Engine, blocks: Sequence[slice]) -> None:
@@ -113,10 +114,12 @@ class _BlockTrainer:
 
     def __init__(self, engine: Engine, scorer: ContrastScorer, game: Game) -> None:
         splits = engine.study.design.splits
-        # A fit on a trial may fail. An experiment has no mean model to stand in, so its may not.
-        self._splits = [replace(s, is_trial=not engine.study.is_experiment) for s in splits]
+        self._splits, self._engine = splits, engine.for_search(len(splits))
         self._scratch = Scratch(engine.store)
-        self._engine = engine.for_search(len(splits)).with_store(self._scratch)
+        # An experiment's runs are dear and small, so they are kept. Its failures stop the study.
+        if not engine.study.is_experiment:
+            self._splits = [replace(split, is_trial=True) for split in splits]  # which may fail
+            self._engine = self._engine.with_store(self._scratch)
         self._scorer, self._game = scorer, game
         self._random = np.random.default_rng(engine.study.options.seed)
         self._untrained, self._blocks_to_a_check = 0, 0

@@ -29,7 +29,7 @@ class Player:
 
     kind: Kind
     part: str
-    half_width: float
+    half_width: float | None  # None if nothing is known of the noise
     unseen_effect: float
     luck_of_training: float
 
@@ -43,7 +43,7 @@ class Played:
     orders: list[list[int]]  # none if every subset was trained
     twins: list[list[int]]
     untrained: int  # how many subsets count as the mean model, for lack of their own
-    total_margin: float  # how far the total's interval reaches below it
+    has_clear_total: bool  # the interval of the total is above zero
     losses: list[float]  # each subset's distance from a perfect score
 
     @cached_property
@@ -55,10 +55,6 @@ class Played:
     @property
     def total(self) -> float:
         return self.losses[0] - self.losses[-1]
-
-    @property
-    def has_clear_total(self) -> bool:
-        return self.total > self.total_margin
 
     @property
     def deltas(self) -> dict[tuple[str, str], float]:
@@ -82,7 +78,7 @@ class Played:
         values = self._subsets.values(losses).tolist()
         by_sampling = self._subsets.sampling_margins(losses, scorer.rules.tail)
         for player, value, sampling in zip(self.players, values, by_sampling, strict=True):
-            half_width = math.hypot(player.half_width, sampling)
+            half_width = math.hypot(player.half_width or math.inf, sampling)
             row = Share(
                 kind=player.kind,
                 part=player.part,

@@ -1,5 +1,6 @@
 """Dividing the model's success among its parts, so that it adds up."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -121,9 +122,19 @@ def _games(engine: Engine, plan: Plan) -> list[Game]:
 def _played(engine: Engine, scorer: ContrastScorer, game: Game) -> Played:
     payoffs, players = Ledger(engine, scorer, game).total(engine), []
     for part, influence in zip(game.players, payoffs.influence, strict=True):
-        margins = scorer.margins(influence)
-        players.append(Player(kind=Kind(part.kind), part=part.name, **margins._asdict()))
-    total = scorer.margins(payoffs.influence.sum(axis=0))
+        half_width, unseen_effect, luck_of_training = scorer.margins(influence)
+        player = Player(
+            kind=Kind(part.kind),
+            part=part.name,
+            half_width=half_width if math.isfinite(half_width) else None,
+            unseen_effect=unseen_effect,
+            luck_of_training=luck_of_training,
+        )
+        players.append(player)
+    total, margins = (
+        payoffs.losses[0] - payoffs.losses[-1],
+        scorer.margins(payoffs.influence.sum(axis=0)),
+    )
     return Played(
         of_features=game.of_features,
         players=players,
@@ -131,7 +142,7 @@ def _played(engine: Engine, scorer: ContrastScorer, game: Game) -> Played:
         twins=game.twins,
         losses=payoffs.losses.tolist(),
         untrained=payoffs.untrained,
-        total_margin=total.half_width + total.luck_of_training,
+        has_clear_total=bool(total > margins.half_width + margins.luck_of_training),
     )
 
 

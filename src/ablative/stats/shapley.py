@@ -14,7 +14,7 @@ from scipy.special import comb
 from ablative.common.arrays import Array
 from ablative.stats.interval import t_quantile
 
-FEWEST_DRAWS = 4
+FEWEST_DRAWS, UNSEEN_DRAWS = 4, 2
 MOST_TURNS = 6  # enough for twins of two and of three at once
 AT_A_TIME = 4_096  # subsets
 Twins = Sequence[Sequence[int]]
@@ -102,9 +102,9 @@ class SampledSubsets(Subsets):
 
     def sampling_margins(self, losses: Array, tail: float) -> Array:
         """A player that others cover for gains much only when it comes early, which a few draws
-        may never show. So the spread counts one more draw, in which it comes first and last."""
+        may never show. So the spread counts further draws, in which it comes first and last."""
         as_first, as_last = losses[0] - losses[self._alone], losses[self.all_but] - losses[-1]
-        gains = np.vstack([self._by_draw(losses), (as_first + as_last) / 2])
+        gains = np.vstack([self._by_draw(losses), *[(as_first + as_last) / 2] * UNSEEN_DRAWS])
         squares = np.square(gains - self.values(losses)).sum(axis=0)
         return np.asarray(t_quantile(self._draws - 1, tail) * np.sqrt(squares) / self._draws)
 
