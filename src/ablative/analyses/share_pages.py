@@ -77,7 +77,8 @@ def beside_deltas(report: Report, game: Played, steps: Sequence[Share]) -> "Figu
         plot.text(1.02, place, share, transform=beside, va="center")
     plot.axvline(0, color=axes.ink(), linewidth=0.9)
     plot.set_xlabel(delta_name(report))
-    plot.legend(loc="best")
+    plot.set_ylim(top=-1.6)  # a row for the legend
+    plot.legend(loc="upper right", ncols=2, borderaxespad=0)
     shown = f" {len(rows)} of {len(deltas):,} are shown." if len(deltas) > len(rows) else ""
     axes.title(figure, f"What each part brings, against what is lost without it.{shown}")
     return figure
