@@ -11,7 +11,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -166,6 +166,14 @@ def test_a_fault_beyond_seed_noise_is_found(spoil, monkeypatch):
     result = ablated(RandomForestRegressor(15, min_samples_leaf=5), *table(3))
     assert "shortcut-mismatch" in codes(result)
     assert set(result.resources.method) == {"refit"}
+
+
+@pytest.mark.parametrize("seeds", [{}, {"random_state": [42]}])
+def test_a_search_regrows_its_forests_unless_its_grid_fixes_the_seed(seeds):
+    search = GridSearchCV(RandomForestRegressor(4), {"min_samples_leaf": [1, 3]} | seeds, cv=2)
+    result = ablated(search, *table(3, 200), features=["x1"], stages=False)
+    assert "shortcut-mismatch" not in codes(result)
+    assert result.resources.method.str.contains("forest").any() != bool(seeds)
 
 
 def test_it_is_off_for_another_scikit_learn(monkeypatch):

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import StackingRegressor, VotingClassifier
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -50,6 +51,7 @@ def test_categories_and_sparse_input():
     assert "boosting" in shortcuts_used(XGBRegressor(**SMALL), sparse.csr_matrix(X.clip(0)), y)
 
 
+@pytest.mark.slow
 def test_the_rows_to_stop_by_follow_it_into_containers():
     X, y = mixed_table(200)
     encoder = OneHotEncoder(sparse_output=False)
@@ -58,7 +60,8 @@ def test_the_rows_to_stop_by_follow_it_into_containers():
     stack = StackingRegressor([("a", XGBRegressor(**STOP)), ("b", Ridge())], cv=2)
     vote = VotingClassifier([("a", XGBClassifier(**STOP)), ("b", GaussianNB())], voting="soft")
     labels = np.where(y > np.median(y), "high", "low")
-    for model, target in (scaled, y), (stack, y), (vote, labels):
+    search = GridSearchCV(XGBRegressor(**STOP), {"max_depth": [1, 2]}, cv=2)
+    for model, target in (scaled, y), (stack, y), (vote, labels), (search, y):
         assert "boosting" in shortcuts_used(make_pipeline(prepare, model), X.fillna(0), target)
 
 

@@ -29,6 +29,11 @@ class Case:
     name: str
     forest: object
     columns: int
+    along: tuple[int, ...] = ()  # useless columns that go with each part, to make it a group
+
+    @property
+    def drops(self):
+        return [[column, *self.along] for column in PARTS.values()]
 
     def model(self, trees, seed):
         return clone(self.forest).set_params(n_estimators=trees, random_state=seed)
@@ -42,7 +47,7 @@ class Case:
     def errors_by_hand(self, model, train, test):
         """The RMS of the full model, and of a refit without each part."""
         errors = []
-        for gone in ([], *PARTS.values()):
+        for gone in ([], *self.drops):
             fitted = clone(model).fit(np.delete(train[0], gone, axis=1), train[1])
             X = np.delete(test[0], gone, axis=1)
             said = fitted.predict_proba(X)[:, 1] if is_classifier(model) else fitted.predict(X)
@@ -56,6 +61,7 @@ CASES = [
     GREEDY,
     SAMPLING,
     Case("Random forest, numbers, `sqrt`", ensemble.RandomForestRegressor(max_features="sqrt"), 16),
+    Case("Random forest, classes, groups of 3", ensemble.RandomForestClassifier(), 48, (5, 6)),
     Case("Extra trees, numbers", ensemble.ExtraTreesRegressor(), 16),
     Case("Extra trees, classes", ensemble.ExtraTreesClassifier(), 40),
 ]
@@ -73,7 +79,7 @@ def deltas_by_both(case, seed):
     study = study_from_objects(model, X, y, [(train, test)], None, None, Options())
     trainer = study.backend.trainer(study.design.splits[0])
     with threadpool_limits(1):
-        fits = [trainer.train(Variant(frozenset({c})), plain=False) for c in PARTS.values()]
+        fits = [trainer.train(Variant(frozenset(gone)), plain=False) for gone in case.drops]
         full, *refits = case.errors_by_hand(model, (X[train], y[train]), (X[test], y[test]))
     assert fits[0].shortcuts == ["forest"]
     regrown = [rms(fit.predictions[:, -1], y[test]) for fit in fits]

@@ -14,6 +14,7 @@ from ablative.backends.sklearn.parts import tree
 from ablative.backends.sklearn.parts.arguments import Argument
 from ablative.backends.sklearn.parts.boosters import let_catboost_be_cloned
 from ablative.backends.sklearn.parts.changes import changed_inputs, estimators_in
+from ablative.backends.sklearn.parts.containers.search import grids
 from ablative.backends.sklearn.parts.fitting import transformers_need_more
 from ablative.backends.sklearn.parts.masks import Removal
 from ablative.backends.sklearn.parts.parameters import described
@@ -22,6 +23,8 @@ from ablative.backends.sklearn.parts.reduce import reduce
 from ablative.backends.sklearn.parts.settings import is_seeded
 from ablative.backends.sklearn.parts.stopping import stops_early
 from ablative.backends.sklearn.shortcuts import has_shortcut, reasons_off
+from ablative.backends.sklearn.shortcuts.forests import ForestNode
+from ablative.backends.sklearn.shortcuts.glm import GlmNode
 from ablative.backends.sklearn.shortcuts.least_squares import LeastSquaresNode
 from ablative.backends.sklearn.shortcuts.promises import TERMS
 from ablative.backends.sklearn.surroundings import Configuration, surroundings
@@ -62,7 +65,14 @@ class SklearnBackend:
             is_owed_more = transformers_need_more(estimator, weights=weights, groups=groups)
         # A shortcut gives each estimator rows to learn from and to stop by, and nothing else.
         is_owed_more = is_owed_more or bool(arguments)
-        self.has_shortcuts = has_shortcut(estimator) and not is_owed_more
+        parts = [part for _, part in tree.walk(estimator)]
+        regrows = any(map(ForestNode.handles, parts))
+        # Regrown forests are checked against refits under other seeds, which a grid would undo.
+        is_uncheckable = regrows and any(
+            key.endswith("random_state") for part in parts for grid in grids(part) for key in grid
+        )
+        self.has_shortcuts = has_shortcut(estimator) and not (is_owed_more or is_uncheckable)
+        self.is_checked_by_one_refit = not (regrows or any(map(GlmNode.handles, parts)))
         self.shortcuts_off = reasons_off(estimator)
         self.has_cheap_drops = LeastSquaresNode.handles(final) and not (
             arguments or study.is_sparse
