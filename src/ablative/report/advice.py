@@ -87,6 +87,12 @@ def _cautions(report: Report) -> str:
         sentences.append(
             f"Set {listing(names)} to 'passthrough': the model still gets those columns."
         )
+    idle = [row for row in report.of_kind(Kind.STAGE) if row.verdict == Verdict.NO_EFFECT]
+    if names := [spoken(row.kind, row.part) for row in idle if row.part in asked]:
+        sentences.append(
+            f"{listing(names)} did nothing on these rows, but may on others, such as rows with"
+            " blanks."
+        )
     if kept := [spoken(row.kind, row.part) for row in report.variants if KEEP in row.note]:
         is_ = "is" if len(kept) == 1 else "are"
         named = listing(kept) if len(kept) <= MOST_KEPT else f"the parts that are noted '{KEEP}'"

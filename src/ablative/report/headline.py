@@ -206,11 +206,9 @@ def _covers(report: Report) -> str:
 
 
 def _undecided(report: Report, undecided: list[Contribution]) -> str:
-    sentences = []
-    if sets := [row for row in undecided if row.kind in {Kind.GROUP, Kind.JOINT}]:
-        sentences.append(f"The data cannot say whether the set {_names(sets)} can go as a whole.")
-    if singles := [row for row in undecided if row not in sets]:
-        sentences.insert(0, f"The data cannot say whether {_names(singles)} can go alone.")
+    sets = [row for row in undecided if row.kind in {Kind.GROUP, Kind.JOINT}]
+    singles = [row for row in undecided if row.kind not in {Kind.GROUP, Kind.JOINT}]
+    sentences = [f"The data cannot say whether {_names(singles)} can go alone."] if singles else []
     if cleared := [row for row in singles if row.key in report.recommendation.keys]:
         sentences.append(f"{_names(cleared)} can go as part of the recommended set.")
     if by_repeats := [row for row in singles if row.repeats_to_settle and not row.rows_to_settle]:
@@ -225,7 +223,9 @@ def _undecided(report: Report, undecided: list[Contribution]) -> str:
         )
     if by_data := [row for row in singles if row.rows_to_settle]:
         middle = sorted(by_data, key=lambda row: row.rows_to_settle or 0)[(len(by_data) - 1) // 2]
-        which = "half of the other single parts" if by_repeats else "half of the single parts"
+        which = "half of the others" if by_repeats else "half of them"
         which = _names(by_data) if len(by_data) == 1 else which
         sentences.append(f"{to_settle(middle).capitalize()} might settle {which}.")
+    if sets:
+        sentences.append(f"The data cannot say whether the set {_names(sets)} can go as a whole.")
     return " ".join(sentences)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 PANEL = 0.65  # of its share of the height; the rest is for its labels
 MOST_HARMFUL, MOST_LABELS = 5, 40
-LABEL_WIDTH, LABEL_HEIGHT = 110, 13  # pixels
 # So that each run gives the same bytes.
 METADATA = {
     "svg": {"Date": None, "Creator": None},
@@ -153,15 +152,15 @@ def _cost(report: Report) -> "Figure":
     plot.set_xlabel(label)
     plot.set_xlim(0, 1.35 * max(costs) or 1)  # room for the labels
     plot.autoscale_view()
-    labelled: list[tuple[float, float]] = []
+    taken: list[tuple[float, float, float]] = []  # each label's left, right and height, in inches
     for row, cost in sorted(priced, key=lambda pair: -abs(pair[0].delta))[:MOST_LABELS]:
-        x, y = plot.transData.transform((cost, row.delta))
-        if all(abs(x - a) > LABEL_WIDTH or abs(y - b) > LABEL_HEIGHT for a, b in labelled):
-            name = shortened(spoken(row.kind, row.part), 20) + (
-                " (drop)" if is_dropped(report, row) else ""
-            )
+        name = shortened(spoken(row.kind, row.part), 20)
+        name += " (drop)" if is_dropped(report, row) else ""
+        x, y = plot.transData.transform((cost, row.delta)) / drawn.dpi
+        end = x + axes.CHARACTER_WIDTH * len(name)
+        if all(end < a or b < x or abs(y - at) > axes.LINE_HEIGHT for a, b, at in taken):
             plot.annotate(name, (cost, row.delta), (6, 2), textcoords="offset points", size="small")
-            labelled.append((x, y))
+            taken.append((x, end, y))
     plot.legend(fontsize="small")
     axes.title(
         drawn, "What dropping each part loses, against its cost. The green band is the tolerance."

@@ -83,7 +83,8 @@ def _report(folder: Path, document: Json) -> Report:
         if (folder / entry.files[0]).exists():
             with reading(folder / entry.files[0]):
                 kind, data = entry.load(), document.get(entry.name, {})
-                data = read_json(folder / entry.document) if entry.document else data
+                if entry.document and not data:
+                    data = read_json(folder / entry.document)
                 if entry.table:
                     (step,) = get_args(get_type_hints(kind)["steps"])
                     data = data | {"steps": rows_of(folder / entry.table, step)}

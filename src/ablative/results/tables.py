@@ -61,7 +61,8 @@ def documents(report: Report) -> dict[str, Json]:
     """The JSON files that this report has. Only that of the shortcuts depends on timings."""
     found = _own_documents(report)
     if report.others:
-        found[layout.SUMMARY]["others"] = [_own_documents(r)[layout.SUMMARY] for r in report.others]
+        others = (_own_documents(other, is_first=False) for other in report.others)
+        found[layout.SUMMARY]["others"] = [own[layout.SUMMARY] for own in others]
     return found
 
 
@@ -78,7 +79,8 @@ def _own_sheet(report: Report, file: str) -> Sheet:
     return sheet(entry.load().COLUMNS, steps, report.metric)
 
 
-def _own_documents(report: Report) -> dict[str, Json]:
+def _own_documents(report: Report, *, is_first: bool = True) -> dict[str, Json]:
+    """Only the first of an experiment's studies has files of its own beside the summary."""
     summary = {
         field.name: plain(getattr(report, field.name), report.metric) for field in fields(Summary)
     }
@@ -86,7 +88,7 @@ def _own_documents(report: Report) -> dict[str, Json]:
     for entry in ANALYSES:
         document = plain(report.analyses.get(entry.name), report.metric) or {}
         document.pop("steps", None)
-        if document and entry.document:
+        if document and entry.document and is_first:
             found[entry.document] = document
         elif document:
             summary[entry.name] = document
