@@ -248,6 +248,23 @@ def test_a_word_that_pandas_takes_for_a_blank_beside_real_blanks(tmp_path):
     assert (guessed.fence == fence).mean() == pytest.approx(5 / 6)
 
 
+def test_a_parquet_tables_types_are_restored_without_changing_a_value(tmp_path):
+    X, y = linear_table(90)
+    X["small"], X["flag"] = np.resize([1, 2, 100], 90).astype("int8"), X.u0 > 0
+    X["grade"] = pd.Categorical(np.resize([3, 1, 2], 90), [3, 2, 1])
+    X["kind"] = pd.Categorical(np.resize([" a", "b"], 90))
+    X["day"] = pd.date_range("2020-01-01", periods=90, tz="Asia/Tokyo")[X.u1.argsort()]
+    X["wait"] = pd.to_timedelta(np.resize([5, 90], 90), "s")
+    X.assign(y=y).to_parquet(tmp_path / "table.parquet")
+    path = write_study(tmp_path, data="table.parquet", split={"test_fraction": 0.3})
+    study = load_study(load_config(path), tmp_path)[0]
+    read = delivered_and_scored(study, Variant())[0][0].transform
+    X.assign(wait=study.X.wait).to_csv(tmp_path / "new.csv", index=False)
+    for given in (X, study.X, pd.read_csv(tmp_path / "new.csv")):
+        pd.testing.assert_frame_equal(read(given), study.X, check_index_type=False)
+    assert read(X.assign(small=300)).small.eq(300).all()
+
+
 def test_xgboost_gives_the_tables_own_labels(tmp_path):
     X, y = linear_table(240, useful=1, noise=1, scatter=0.1)
     labels = np.where(y > 0, "Yes", "No")
@@ -268,7 +285,9 @@ def test_xgboost_gives_the_tables_own_labels(tmp_path):
 def test_a_recalibrated_study_delivers_the_stored_probabilities(tmp_path):
     X, y = linear_table(240)
     weighted = LogisticRegression(class_weight="balanced")
-    simple = ablative.simplify(weighted, X, y > 2, cv=SPLITS, tolerance="20%", n_jobs=1)
+    simple = ablative.simplify(
+        weighted, X, y > 2, cv=SPLITS, tolerance="20%", n_jobs=1, shortcuts=False
+    )
     assert simple.summary["recalibration"] and simple.removed
     simple.save(tmp_path)
     stored = pd.read_parquet(tmp_path / "predictions/predictions.parquet")

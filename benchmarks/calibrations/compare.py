@@ -87,6 +87,7 @@ def trial(case, seed):
             groups=groups[rows] if case.grouped else None,
             redundancy=False,
             n_jobs=1,
+            progress=False,
             random_state=study_seed,
             **case.options,
         )

@@ -23,6 +23,9 @@ def compare_folders(old: Path, new: Path, output: Path | None, *, fail_on_change
     if output:
         _check_output(output)
     changes = find_changes(load(old), load(new))
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(wording.page(changes, str(old), str(new)).encode())
     for section in wording.sections(changes).values():
         _print(section)
     for label, text in wording.answers(changes):
@@ -30,8 +33,6 @@ def compare_folders(old: Path, new: Path, output: Path | None, *, fail_on_change
     for warning in wording.warnings(changes):
         say(f"! {warning}")
     if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(wording.page(changes, str(old), str(new)).encode())
         say(f"Wrote {output}.")
     if fail_on_change and any(row.changed for row in changes.parts):
         raise RunError(wording.conclusion(changes))

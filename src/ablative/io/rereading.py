@@ -79,8 +79,11 @@ class NumberReader(ColumnReader):
         if column.dtype == self.dtype:
             return column
         column = column.astype(float)
-        is_whole = column.mod(1).eq(0).all()
-        return column.astype(self.dtype) if self.dtype.kind == "f" or is_whole else column
+        if self.dtype.kind == "f":
+            return column.astype(self.dtype)
+        # Whole numbers or booleans, unless that would change a value.
+        whole = column.where(np.isfinite(column), 0).astype(self.dtype)
+        return whole if (whole == column).all() else column
 
     def _parse(self, texts: pd.Series) -> pd.Series:
         if self.duration:
@@ -114,9 +117,6 @@ class LabelReader(ColumnReader):
     blanks: list[str] = field(default_factory=list)
 
     def __call__(self, column: pd.Series) -> pd.Series:
-        is_coded = isinstance(self.dtype, pd.CategoricalDtype)
-        if is_coded and column.dtype == self.dtype:
-            return column.astype(self.dtype)  # in the same order
         labels = self._texts(column)
         if not labels.str.isascii().all():
             labels = labels.str.normalize("NFC")
@@ -125,9 +125,11 @@ class LabelReader(ColumnReader):
         # Where one of those words is still there, it was not pandas that made the blanks.
         if self.blanks and column.hasnans and not column.isin(self.blanks).any():
             labels = labels.mask(column.isna(), self._for_blanks(column.name))
-        if not is_coded:
+        if not isinstance(self.dtype, pd.CategoricalDtype):
             return labels
-        codes = pd.Index(map(cell_text, self.dtype.categories)).get_indexer(labels)
+        by_text = {cell_text(value).strip(): n for n, value in enumerate(self.dtype.categories)}
+        codes = self.dtype.categories.get_indexer(column.astype(object))
+        codes = np.where(codes >= 0, codes, labels.map(by_text).fillna(-1)).astype(int)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=self.dtype), column.index)
 
     def _for_blanks(self, name: str) -> str | None:

@@ -148,5 +148,5 @@ def _cells(row: PartChange) -> list[Cell]:
         *(Cell(signed(value), value) for value in (row.old_delta, row.new_delta, row.change)),
         Cell(" to ".join(ends), row.change_high),
         Cell(" → ".join(verdicts)),
-        Cell(row.status),
+        Cell("" if row.status == Status.SAME else row.status),
     ]
