@@ -10,6 +10,7 @@ from ablative.common.arrays import Table, is_frame, is_polars
 from ablative.common.errors import InputError
 
 TEXT = "text"  # the one feature's name, unless a Series has its own
+MOST_CELLS_COPIED = 5_000_000
 
 
 def read_features(given: Any) -> tuple[Table, Table | None]:
@@ -29,4 +30,6 @@ def read_features(given: Any) -> tuple[Table, Table | None]:
         raise InputError(
             f"X must have rows and columns, or be a list of texts, but its shape is {X.shape}."
         )
+    if is_frame(X) and X.size <= MOST_CELLS_COPIED:
+        X = X.copy()  # joins the columns of one type, which a frame from a file keeps apart
     return X, given if is_polars(given) else None

@@ -1,15 +1,12 @@
 """Telling a model's own errors from a lack of resources, and advising on them."""
 
 import re
-import signal
-import threading
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NoReturn
 
 from ablative.backends.sklearn.explanations import FAILURES, WARNINGS, explain
+from ablative.backends.sklearn.interrupts import stop_if_interrupted
 from ablative.common.errors import RunError, cause, listing
 from ablative.engine.study import Study
 from ablative.engine.variant import Fit, Variant
@@ -23,7 +20,7 @@ LONGEST_WARNING = 300
 
 def attempt(action: Callable[[], Fit]) -> Fit:
     """Run it, keeping its warnings. Only the model's own errors become a failed fit."""
-    with _insisting_on_interrupts(), warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             outcome = action()
@@ -34,9 +31,11 @@ def attempt(action: Callable[[], Fit]) -> Fit:
                 f"The model called sys.exit({error.code!r}) during a fit. Make it raise an error."
             ) from None
         except Exception as error:
+            stop_if_interrupted()
             _stop_if_exhausted(f"{type(error).__name__}: {error}")
             failure = explain(FAILURES, type(error), str(error))
             return Fit(None, failure=failure, raw_failure=cause(error))
+    stop_if_interrupted()
     raw, explained = [], []
     for warning in caught:
         text = str(warning.message)
@@ -48,29 +47,6 @@ def attempt(action: Callable[[], Fit]) -> Fit:
     if not raw:
         return outcome
     return replace(outcome, raw_warnings=raw, warnings=list(dict.fromkeys(explained)))
-
-
-@contextmanager
-def _insisting_on_interrupts() -> Iterator[None]:
-    """Some models, such as the MLP, take Ctrl-C to mean that they are trained enough."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    was_interrupted = False
-
-    def interrupt(*_: object) -> NoReturn:
-        nonlocal was_interrupted
-        was_interrupted = True
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if was_interrupted:
-        raise KeyboardInterrupt
 
 
 def _stop_if_exhausted(message: str) -> None:

@@ -2,34 +2,39 @@
 
 import random
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 import numpy as np
 import sklearn
 
+from ablative.backends.sklearn.interrupts import noting_interrupts
 from ablative.backends.sklearn.parts.boosters import let_catboost_be_cloned
 
 Configuration = Mapping[str, object]  # what `sklearn.get_config` gives
-_states_are_saved = ContextVar("states_are_saved", default=False)
+_is_surrounded = ContextVar("is_surrounded", default=False)
+
+
+def surroundings(config: Configuration) -> AbstractContextManager[None]:
+    """Run under the user's scikit-learn configuration, and then put back the process's state."""
+    if not _is_surrounded.get():
+        return _outermost(config)
+    # Once is enough, and it takes as long as a quick shortcut.
+    return nullcontext() if sklearn.get_config() == config else sklearn.config_context(**config)
 
 
 @contextmanager
-def surroundings(config: Configuration) -> Iterator[None]:
-    """Run under the user's scikit-learn configuration, and then put back the global generators."""
+def _outermost(config: Configuration) -> Iterator[None]:
     let_catboost_be_cloned()
-    with sklearn.config_context(**config):
-        if _states_are_saved.get():  # once is enough, and it takes as long as a quick shortcut
+    numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
+    token = _is_surrounded.set(True)
+    try:
+        with sklearn.config_context(**config), noting_interrupts():
             yield
-            return
-        numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
-        token = _states_are_saved.set(True)
-        try:
-            yield
-        finally:
-            _states_are_saved.reset(token)
-            np.random.set_state(numpy_state)
-            random.setstate(python_state)
+    finally:
+        _is_surrounded.reset(token)
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
 
 
 class GlobalGenerators:
