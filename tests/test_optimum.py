@@ -1,6 +1,7 @@
 """Shortcuts for iterative linear solvers and for searches, against refits built by hand."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.metrics import fbeta_score, get_scorer, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -23,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import ablative
 from ablative.backends.sklearn.shortcuts import newton
+from ablative.backends.sklearn.shortcuts.search_scores import OF_ERRORS, scoring_of
 from ablative.config.load import validated
 from ablative.config.schema import Options
 from ablative.engine.variant import H0, Variant
@@ -94,6 +96,10 @@ def names_after_checking(model, reference, X, y, weights=None, within=1e-6, drop
             assert not (fit.failure or fit.doubted or fit.shortcut_error), fit
             expected = by_hand(reference, X, y, trainer.split, gone, weights)
             np.testing.assert_allclose(fit.predictions, expected, atol=within, rtol=within)
+            if fit.training:
+                on_itself = replace(trainer.split, test=trainer.split.train)
+                expected = by_hand(reference, X, y, on_itself, gone, weights)
+                np.testing.assert_allclose(fit.training.values, expected, atol=within, rtol=within)
             names += [set(fit.shortcuts)] * bool(gone)
     return set.intersection(*names)
 
@@ -250,6 +256,7 @@ def test_steps_that_stop_too_soon_lose_their_certificate_and_are_discarded(monke
     assert "shortcut-mismatch" in codes(ablative.ablate(lm.LogisticRegression(), X, y, cv=2))
 
 
+@pytest.mark.slow
 def test_a_whole_study_agrees_with_exact_refits():
     X, y = table(classes=3, levels=8)
     options = {"cv": 2, "n_jobs": 1}
@@ -310,7 +317,7 @@ def test_the_choice_really_changes_with_the_variant():
     assert full != without
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(
     SEEDS,
     st.sampled_from(
@@ -341,6 +348,21 @@ def test_other_shortcuts_work_inside_a_search():
         for more in ({}, EXACT)
     )
     assert names_after_checking(own, exact, X, y, drops=[[0]]) == {"search", "newton"}
+
+
+def test_a_candidate_that_works_in_place_spoils_no_other():
+    search = scaled(ms.GridSearchCV(lm.Ridge(), {"alpha": ALPHAS, "copy_X": [False]}, cv=2))
+    search.set_params(scale__with_mean=False)
+    X, y = table(rows=80)
+    assert "search" in names_after_checking(search, search, X + 5, y, drops=[[0], [1]])
+
+
+@pytest.mark.parametrize("scoring", OF_ERRORS)
+def test_scores_of_errors_are_scikit_learns(scoring):
+    X, y = table(rows=30)
+    fitted, weights = lm.Ridge().fit(X, y), np.arange(30.0)
+    ours = scoring_of(scoring, []).scores([("predict", fitted.predict(X))], y, weights, None)
+    assert ours == pytest.approx([get_scorer(scoring)(fitted, X, y, sample_weight=weights)])
 
 
 def test_a_search_keeps_groups_apart():

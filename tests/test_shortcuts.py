@@ -1,6 +1,7 @@
 """Each shortcut against plain refits."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -36,11 +37,14 @@ def shortcuts_used(model, X, y, weights=None, within=1e-6, most=12):
     """Check H0, single drops and a pair against refits, and say which shortcuts were taken."""
     cv = ShuffleSplit(1, test_size=0.25, random_state=0)
     study = study_from_objects(model, X, y, cv, None, weights, validated(Options, {}))
-    trainer, used = study.backend.trainer(study.design.splits[0]), set()
+    split, used = study.design.splits[0], set()
+    trainer = refitter = study.backend.trainer(split)
+    if study.backend.terms(trainer.train(H0, plain=False).shortcuts).to_optimum:
+        refitter = study.backend.trainer(replace(split, to_optimum=True))
     drops = [{position} for position in range(min(most, X.shape[1]))] + [{0, X.shape[1] - 1}]
     with threadpool_limits(1):
         for variant in [H0, *(Variant(frozenset(columns)) for columns in drops)]:
-            quick, real = (trainer.train(variant, plain=plain) for plain in (False, True))
+            quick, real = trainer.train(variant, plain=False), refitter.train(variant, plain=True)
             assert not (real.failure or quick.doubted or quick.shortcut_error)
             assert (
                 np.abs(quick.predictions - real.predictions) <= within * study.truth.column_spreads

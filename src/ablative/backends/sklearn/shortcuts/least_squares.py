@@ -71,6 +71,13 @@ class LeastSquaresNode(Node):
     def suits(estimator: Estimator, data: FitData) -> bool:
         return type(estimator) is not RidgeClassifier or data.y.ndim == 1
 
+    @cached_property
+    def baseline(self) -> Any:
+        if self.data.is_inner and self._solver:  # which spares a fit for each fold and candidate
+            with suppress(Declined):
+                return self._as_output(self._solver.h0(_dense(self.data.test())))
+        return super().baseline
+
     def shortcut(self, variant: Variant, used: Used) -> Any:
         if self._solver is None or len(variant.columns) > LARGEST_BLOCK:
             raise Declined

@@ -105,6 +105,7 @@ class FitData:
     layout_known: bool = True  # False behind a transformer, where a plain refit masks
     cache: SplitCache = SplitCache()
     evaluation: Evaluation | None = None  # for boosters to stop by
+    is_inner: bool = False  # on a fold of an estimator's own cross-validation
     optimum: Optimum = field(default_factory=Optimum)
     followed_drops: Callable[[], Drops] | None = None  # None while its columns are the features
 
@@ -122,6 +123,7 @@ class FitData:
         return replace(
             self,
             cache=self.cache.under(fold),
+            is_inner=True,
             train=lambda: take_rows(self.train(), train),
             test=lambda: take_rows(self.train(), test),
             y=self.y[train],
@@ -186,6 +188,10 @@ class Node:
     def apply(self, X: Table) -> Any:
         """H0's output for any rows."""
         return output_of(self.fitted, self.data.method, X)
+
+    def on_training_rows(self) -> Any:
+        """H0's output for its own training rows, if it has that more cheaply than by `apply`."""
+        return None
 
     @cached_property
     def fitted(self) -> Estimator:

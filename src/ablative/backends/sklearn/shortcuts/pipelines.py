@@ -8,10 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from ablative.backends.sklearn.parts import tree
 from ablative.backends.sklearn.parts.paths import (
@@ -21,7 +23,7 @@ from ablative.backends.sklearn.parts.paths import (
     package_of,
 )
 from ablative.backends.sklearn.parts.stand_ins import fit_step
-from ablative.backends.sklearn.shortcuts.lineage import Lineage
+from ablative.backends.sklearn.shortcuts.lineage import ONE_TO_ONE, Lineage
 from ablative.backends.sklearn.shortcuts.node import (
     Declined,
     FitData,
@@ -36,6 +38,8 @@ from ablative.engine.variant import Variant
 from ablative.models.stages import AppendingStage, Clip, FrameStage
 
 SHARED = "shared-preprocessing"
+# These give their training rows the same output in a fit as afterwards. A target encoder does not.
+FIT_THEN_TRANSFORM = (*ONE_TO_ONE, Pipeline, ColumnTransformer, SimpleImputer, OneHotEncoder)
 PASS_IT_ON = (Pipeline, GridSearchCV, RandomizedSearchCV, CalibratedClassifierCV)
 
 
@@ -118,6 +122,13 @@ class PipelineNode(Node):
         for step in steps:
             X = step.fitted.transform(X)
         return final.apply(X)
+
+    def on_training_rows(self) -> Any:
+        steps, final = self._chain
+        parts = (part for step in steps for _, part in tree.walk(step.fitted))
+        if self.data.evaluation or not all(type(part) in FIT_THEN_TRANSFORM for part in parts):
+            return None
+        return final.apply(final.data.train())
 
     @cached_property
     def baseline(self) -> Any:

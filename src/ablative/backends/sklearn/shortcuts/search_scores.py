@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
 from ablative.backends.sklearn.shortcuts.inner_folds import Echo
+from ablative.backends.sklearn.shortcuts.node import Declined
 from ablative.common.arrays import Array, Estimator
 
 SCORER = type(metrics.get_scorer("r2"))  # what `make_scorer` gives; it asks only for an output
-# A metric's checks of its input take longer than a shortcut. These score all candidates in a call.
-BY_COLUMN = {
-    "r2": (metrics.r2_score, 1),
-    "neg_mean_squared_error": (metrics.mean_squared_error, -1),
-    "neg_root_mean_squared_error": (metrics.root_mean_squared_error, -1),
-    "neg_mean_absolute_error": (metrics.mean_absolute_error, -1),
-}
+# A metric's checks of its input take longer than a shortcut, so the commonest are spelt out.
+OF_ERRORS = (
+    "r2",
+    "neg_mean_squared_error",
+    "neg_root_mean_squared_error",
+    "neg_mean_absolute_error",
+)
 DEFAULT_SCORINGS = {
     RegressorMixin.score: "r2",
     ClassifierMixin.score: "accuracy",
@@ -47,18 +49,28 @@ class Scoring:
         self, outputs: Sequence[tuple[str, Array]], y: Array, weights: Array | None, classes: Any
     ) -> Array:
         """Of each candidate on one fold. An output comes with the method that gave it."""
-        if self.name in BY_COLUMN and classes is None and y.ndim == 1:
-            metric, sign = BY_COLUMN[self.name]
-            predicted = np.column_stack([output for _, output in outputs])
-            truth = np.broadcast_to(y[:, None], predicted.shape)
-            scores = metric(truth, predicted, sample_weight=weights, multioutput="raw_values")
-            return np.asarray(sign * scores)
+        if self.name in OF_ERRORS and classes is None and y.ndim == 1:
+            errors = np.array([output for _, output in outputs]).reshape(-1, len(y)) - y
+            return _of_errors(self.name, errors, y, weights)
         if self.name == "accuracy" and classes is not None:
             return np.array([np.average(output == y, weights=weights) for _, output in outputs])
         given = {} if weights is None else {"sample_weight": weights}
         return np.array(
             [self.scorer(Echo(method, classes), output, y, **given) for method, output in outputs]
         )
+
+
+def _of_errors(name: str, errors: Array, y: Array, weights: Array | None) -> Array:
+    """`errors` is candidates by rows."""
+    mean = partial(np.average, axis=-1, weights=weights)
+    if name == "neg_mean_absolute_error":
+        return -np.asarray(mean(np.abs(errors)))
+    squared = np.asarray(mean(errors**2))
+    if name != "r2":
+        return -(squared if name == "neg_mean_squared_error" else np.sqrt(squared))
+    if not np.ptp(y if weights is None else y[weights > 0]):  # scikit-learn has rules of its own
+        raise Declined
+    return np.asarray(1 - squared / mean((y - mean(y)) ** 2))
 
 
 def scoring_of(scoring: Any, candidates: Sequence[Estimator]) -> Scoring | None:

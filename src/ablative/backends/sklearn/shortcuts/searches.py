@@ -17,7 +17,8 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
 
-from ablative.backends.sklearn.parts.containers.search import Search
+from ablative.backends.sklearn.parts import tree
+from ablative.backends.sklearn.parts.containers.search import Search, grids
 from ablative.backends.sklearn.shortcuts.inner_folds import (
     Fold,
     folds_of,
@@ -29,7 +30,7 @@ from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, Us
 from ablative.backends.sklearn.shortcuts.optimum import has_iterative_part, is_convex_glm
 from ablative.backends.sklearn.shortcuts.pipelines import PipelineNode, may_change_its_input
 from ablative.backends.sklearn.shortcuts.search_scores import Scoring, scoring_of
-from ablative.common.arrays import Array, Estimator, Table, take_rows
+from ablative.common.arrays import Array, Estimator, Table, copy_of, take_rows
 from ablative.engine.resources import SHARED_WORK_BYTES, resident_bytes
 from ablative.engine.variant import H0, Variant
 from ablative.stats.losses import NOISE
@@ -140,6 +141,12 @@ class _TuningNode(Node):
             if (method := self._scoring.method_of(candidate.estimator)) is None:
                 raise Declined
             data = replace(self._fold_data[fold], method=method)
+        elif may_change_its_input(candidate.estimator):  # the grid may have said so
+            data = replace(
+                data,
+                train=lambda: copy_of(self.data.train()),
+                test=lambda: copy_of(self.data.test()),
+            )
         cache = data.cache.under(f"candidate {number}")
         node = self.child(candidate.estimator, replace(data, cache=cache))
         if resident_bytes() > self._ceiling:  # it is made again at need, with the same result
@@ -194,6 +201,7 @@ class SearchNode(_TuningNode):
             and isinstance(estimator.refit, bool | str)
             and splits_without_features(estimator)
             and not any(Search(estimator).readings())
+            and (type(estimator) is GridSearchCV or _always_draws_the_same(estimator))
         )
 
     @staticmethod
@@ -235,6 +243,13 @@ class SearchNode(_TuningNode):
 
     def _totals(self, scores: Array) -> Array:
         return np.asarray(np.ascontiguousarray(scores.T).mean(axis=1))
+
+
+def _always_draws_the_same(search: Estimator) -> bool:
+    """A branch goes with its last column, and without its settings a refit draws other values."""
+    final, _ = tree.final_estimator(search.estimator)
+    keys = (key for grid in grids(search) for key in grid)
+    return all(key.startswith(final) or key.count("__") <= 1 for key in keys)
 
 
 class LogisticPathNode(_TuningNode):
