@@ -162,6 +162,7 @@ def test_asking_about_other_parts_is_no_change(whole):
 def test_a_stage_that_came_or_became_required_is_a_change():
     imputing = make_pipeline(SimpleImputer(), Ridge())
     old = audit(model=imputing)
+    assert not compared(old, audit(model=imputing, stages=False)).changed.any()
     assert compared(old, audit(X.mask(X > 3), model=imputing)).changed["simpleimputer"]
     scale = ColumnTransformer([("scale", StandardScaler(), ["u0"])], remainder="passthrough")
     frame = ablative.compare(old, audit(model=make_pipeline(scale, Ridge(2))))

@@ -38,7 +38,7 @@ def pickled_with_names(value: object) -> tuple[bytes, set[tuple[str, str]]]:
         usual = cloudpickle.Pickler  # which differs only for lambdas and the user's own code
     ours = set()
 
-    class Pickler(usual):  # type: ignore[misc]
+    class Pickler(usual):
         def reducer_override(self, item: Any) -> Any:
             if isinstance(item, type | FunctionType):
                 if str(item.__module__).partition(".")[0] == PACKAGE:

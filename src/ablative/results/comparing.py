@@ -51,7 +51,7 @@ class Audit:
     @cached_property
     def variants(self) -> dict[Key, StoredVariant]:
         """An experiment's parts are named with their `across` values."""
-        found = {}
+        found: dict[Key, StoredVariant] = {}
         for study, stored in zip(self.report.studies, self.stored, strict=True):
             suffix = f" ({study.experiment.label})" if study.experiment and study.across else ""
             found |= {

@@ -25,14 +25,11 @@ def differences(old: tuple[Report, Origin], new: tuple[Report, Origin]) -> list[
     if old_origin.reading and new_origin.reading:
         kinds = old_origin.reading.columns, new_origin.reading.columns
         shared = [name for name in kinds[0] if name in kinds[1]]
-        found += _unequal("data", *({f"type of '{n}'": own[n] for n in shared} for own in kinds))
+        before, after = ({f"type of '{name}'": own[name] for name in shared} for own in kinds)
+        found += _unequal("data", before, after)
     if old_report.parameters and new_report.parameters:
         found += _unequal("model", _model(old_report), _model(new_report))
-    configs = (
-        {key: value for key, value in origin.config.items() if key != "output"}
-        for origin in (old_origin, new_origin)
-    )
-    found += _unequal("config", *configs)
+    found += _unequal("config", _config(old_origin), _config(new_origin))
     return [*found, *_unequal("versions", _versions(old_origin), _versions(new_origin))]
 
 
@@ -52,6 +49,13 @@ def _data(report: Report, origin: Origin) -> dict[str, Json]:
 
 def _model(report: Report) -> dict[str, Json]:
     return {"estimator": report.estimator, **report.parameters}
+
+
+def _config(origin: Origin) -> dict[str, Json]:
+    config = {key: value for key, value in origin.config.items() if key != "output"}
+    if isinstance(model := config.get("model"), dict) and model["source"]:
+        config["model"] = {"source": model["source"]}  # the default preset beside it is not used
+    return config
 
 
 def _versions(origin: Origin) -> dict[str, Json]:

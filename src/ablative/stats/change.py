@@ -175,19 +175,21 @@ def seed_margins(
     old: tuple[Scorer, Predicted], new: tuple[Scorer, Predicted], tail: float
 ) -> Margins:
     """For two experiments with the same seeds: each one's scorer, and its variant's scores."""
-    gaps = []
-    for scorer, scores in (old, new):
-        metric = scorer.metric
-        assert isinstance(metric, Reported)
-        gap = (scores.values - scorer.baseline.values)[:, [metric.column]]
-        gaps.append(gap[~np.isnan(gap[:, 0])])
-    if np.array_equal(*gaps):
+    old_gaps, new_gaps = _gaps_from_h0(*old), _gaps_from_h0(*new)
+    if np.array_equal(old_gaps.values, new_gaps.values):
         return Margins(0.0, 0.0)
-    # The old gaps from H0 take H0's place, and the new ones the variant's.
-    rules = replace(scorer.rules, tail=tail)
-    scoring = replace(scorer.scoring, rules=rules, metric=replace(metric, column=0))
-    found = SeedScorer(scoring, Predicted(gaps[0], None)).compare(Predicted(gaps[1], None))
+    scoring = new[0].scoring
+    metric = Reported(name="gap", higher_is_better=scoring.metric.higher_is_better, column=0)
+    scoring = replace(scoring, rules=replace(scoring.rules, tail=tail), metric=metric)
+    found = SeedScorer(scoring, old_gaps).compare(new_gaps)
     return Margins(found.delta - found.low, found.high - found.delta)
+
+
+def _gaps_from_h0(scorer: Scorer, scores: Predicted) -> Predicted:
+    """By the deciding metric alone."""
+    assert isinstance(scorer.metric, Reported)
+    gaps = (scores.values - scorer.baseline.values)[:, scorer.metric.column]
+    return Predicted(gaps[~np.isnan(gaps), None], None)
 
 
 def unpaired_margins(old: Scored, new: Scored, widenings: tuple[float, float]) -> Margins:
