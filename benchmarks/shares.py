@@ -90,11 +90,15 @@ def distance(values, truth):
     return float(np.sqrt(np.mean(np.square(np.subtract(values, truth)))))
 
 
+def size(shape):
+    return f"{shape[0]:,} × {shape[1]}"
+
+
 def exact_row():
     (ours, values), (theirs, truth) = timed(api, NARROW), timed(loop, NARROW)
     difference = np.abs(np.subtract(values, truth)).max()
     print(
-        f"| All 4,096 subsets, 10,000 × 12 | loop {theirs:.1f} s | {ours:.2f} s |"
+        f"| Exact, {size(NARROW)} | loop {theirs:.1f} s | {ours:.2f} s |"
         f" {theirs / ours:.0f}× | {EXACT_TARGET}× | largest difference {difference:.0e} |"
     )
     return theirs / ours >= EXACT_TARGET and difference < CLOSE_ENOUGH
@@ -103,7 +107,7 @@ def exact_row():
 def sampled_row():
     """Ablative gets the least budget whose error, over several seeds, is within the peer's."""
     if not (peer := timed(kernel, WIDE)):
-        print("| Sampled, 5,000 × 100 | shapiq fails, or is not installed | | | | |")
+        print(f"| Sampled, {size(WIDE)} | shapiq fails, or is not installed | | | | |")
         return False
     X, y = table(*WIDE)
     truth = api(X, y, TRUTH_BUDGET, seed=len(SEEDS))
@@ -113,7 +117,7 @@ def sampled_row():
             break
     ours, theirs = timed(api, WIDE, budget)[0], peer[0]
     print(
-        f"| Sampled, 5,000 × 100 | shapiq {theirs:.1f} s | {ours:.2f} s | {theirs / ours:.0f}× |"
+        f"| Sampled, {size(WIDE)} | shapiq {theirs:.1f} s | {ours:.2f} s | {theirs / ours:.0f}× |"
         f" {SAMPLED_TARGET}× | error {error:.1e} from {budget:,} subsets, against"
         f" {their_error:.1e} from {KERNEL_BUDGET:,} |"
     )

@@ -178,7 +178,7 @@ class _BlockTrainer:
         variants = [self._game.variant(row) for row in members]
         self._engine.settle([Work(split, variants) for split in self._splits])
         each = (predict(self._engine, self._splits, variant) for variant in variants)
-        return self._joined([predicted and self._scorer.pooled(predicted) for predicted in each])
+        return self._joined([self._scorer.pooled(own) if own else None for own in each])
 
     def _joined(self, each: list[Pooled | None]) -> Pooled:
         """Where there is no model, or no score for it, one is left with the mean model."""

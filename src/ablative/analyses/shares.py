@@ -87,8 +87,9 @@ class Shares(Analysis):
         return cls(games=games, steps=[row for game in games for row in game.shares(scorer)])
 
     def recomputed(self, stored: Predictions) -> Self:
-        scorer, keys = stored.scorer, {(p.kind, p.part) for g in self.games for p in g.players}
-        deltas = {k: scorer.compare(stored.of(*k)).delta for k in stored.positions if k in keys}
+        scorer, keys = stored.scorer, {(str(p.kind), p.part) for g in self.games for p in g.players}
+        known = [key for key in stored.positions if key in keys]
+        deltas = {key: scorer.compare(stored.of(*key)).delta for key in known}
         games = [game.anchored(scorer, deltas) for game in self.games]
         return replace(self, games=games, steps=[r for game in games for r in game.shares(scorer)])
 
