@@ -122,6 +122,16 @@ def test_runs_are_stale_once_an_input_changes(file, is_input, tmp_path):
     assert holds(loaded(config)[0], store) != is_input
 
 
+def test_python_takes_a_command_with_paths_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_experiment(tmp_path).parent)
+    usual = {"params": {"gain": 1, "text": ""}, "settings": {"gain": {"gain": 0}}}
+    for seeds in (2, range(3)):
+        ablative.experiment(
+            ARGUMENTS, **usual, seeds=seeds, higher_is_better=True, watch=["parts"], cache="runs"
+        )
+    assert len(calls(tmp_path)) == 6
+
+
 def test_an_edit_during_the_run_stops_it(tmp_path, monkeypatch):
     monkeypatch.setenv("TROUBLE", "open('parts/scale.py', 'w').write('SCALE = 2')")
     with pytest.raises(ablative.RunError, match=r"scale\.py changed during the run"):

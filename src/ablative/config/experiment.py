@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from ablative.common.errors import suggestion
 from ablative.config.section import Names, Section, as_list
@@ -15,7 +15,7 @@ from ablative.records.serialising import names_code
 SEED, OUTPUT = "seed", "output"  # the placeholders that Ablative fills in itself
 PLACEHOLDER = re.compile(r"\{(\{[\w.-]+\})\}|\{([\w.-]+)\}")  # doubled braces stand for themselves
 MOST_SEEDS = 1_000
-Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 def _arguments(given: Any) -> Any:
@@ -34,7 +34,7 @@ class ExperimentSpec(Section):
     for each parameter. It writes its result to `{output}` as JSON."""
     params: dict[str, Value] = {}
     """H0's parameters."""
-    seeds: Annotated[StrictInt, Field(ge=2, le=MOST_SEEDS)] | list[Seed] = 5
+    seeds: Annotated[int, Field(ge=2, le=MOST_SEEDS)] | list[Seed] = 5
     """How many seeds, counting up from `seed`, or a list of them."""
     metric: Names = Field(default=["score"], min_length=1)
     """The result's name, or its key in a dict. Of a list, the first decides."""

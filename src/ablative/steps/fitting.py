@@ -31,7 +31,7 @@ from ablative.runtime import devices, layout
 from ablative.runtime.provenance import file_digests, read_json, write_json
 from ablative.runtime.run import FITS, ORIGIN, STAGED, Fits, Run
 from ablative.runtime.schedule import MEASURED, TIME_MARGIN, Measured
-from ablative.studies.experiment_trust import guarded_store, load_experiment
+from ablative.studies.experiment_trust import guarded_store, inputs_read, load_experiment
 from ablative.studies.guarding import Inputs
 from ablative.studies.loading import load_study
 from ablative.studies.opening import open_study
@@ -117,7 +117,7 @@ def _score(run: Run, engine: Engine, plan: Plan) -> None:
         export(analyse(engine, plan), partial, table_config)
     (partial / layout.RERUN).write_text(rerun_text(run.config, run.home), encoding="utf-8")
     if engine.study.is_experiment:  # only its runs have shown all that it reads
-        _note_origin(run, engine.study, Inputs(engine.store.folder, run.fits.code).files())
+        _note_origin(run, engine.study, inputs_read(engine.store.folder, run.fits.code))
     shutil.rmtree(run.path / STAGED, ignore_errors=True)
     partial.rename(run.path / STAGED)
 

@@ -41,7 +41,7 @@ def named_files(texts: Iterable[str], home: Path) -> set[Path]:
 
 
 def watched_files(paths: Sequence[Path], results: Path | None) -> Iterator[Path]:
-    for path in paths:
+    for path in map(Path.absolute, paths):
         if not path.exists():
             raise InputError(f"experiment.watch: there is no file or folder {path}.")
         if path.is_file():

@@ -6,6 +6,7 @@ the `across` values and the metric are no part of either, so that adding one reu
 """
 
 import platform
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from ablative.studies.guarding import Inputs
 from ablative.studies.study_key import library_versions, training_code
 
 Digests = dict[str, str | None]
+INTERPRETER = re.compile(r"python[\d.]*")
 
 
 def load_experiment(config: ExperimentConfig, home: Path) -> tuple[ExperimentStudy, Digests]:
@@ -34,7 +36,9 @@ def load_experiment(config: ExperimentConfig, home: Path) -> tuple[ExperimentStu
 def keyed(study: ExperimentStudy, results: Path | None) -> tuple[ExperimentStudy, Digests]:
     """`results` is a folder that Ablative writes to, and so never watches."""
     code, watch = study.code, study.options.experiment.watch
-    files = file_digests(sorted({*code_files(code), *watched_files(watch, results)}))
+    files = file_digests(
+        sorted(map(Path.absolute, {*code_files(code), *watched_files(watch, results)}))
+    )
     identity: list[object] = [code.name]
     if isinstance(code, FunctionHere):
         found = Fingerprint(code.function)
@@ -70,6 +74,12 @@ def holds(study: ExperimentStudy, store: Path) -> bool:
     )
 
 
+def inputs_read(store: Path, files: Digests) -> Digests:
+    """For the manifest. An interpreter is left out, since whoever verifies it has another."""
+    found = Inputs(store, files).files()
+    return {path: sha for path, sha in found.items() if not INTERPRETER.fullmatch(Path(path).name)}
+
+
 def forget_what_runs_changed(study: ExperimentStudy, store: Path) -> None:
     """A global that the function itself changes, such as a counter, is no input."""
     if (store / EVIDENCE).exists():
@@ -93,16 +103,14 @@ class _Guard:
     @contextmanager
     def __call__(self, texts: list[str]) -> Iterator[list[str]]:
         self._inputs.stop_if_changed()
-        named = {file: _changed_at(file) for file in named_files(texts, self._home) | self._named}
+        named = {file: _stamp(file) for file in named_files(texts, self._home) | self._named}
         imported: list[str] = []
         yield imported
         # One that the run changed is a log or a checkpoint of its own, and no input.
-        read = [
-            str(file) for file, before in named.items() if before and before == _changed_at(file)
-        ]
+        read = [str(file) for file, before in named.items() if before and before == _stamp(file)]
         self._inputs.note([*imported, *read])
         self._inputs.stop_if_changed()
 
 
-def _changed_at(file: Path) -> int | None:
-    return file.stat().st_ctime_ns if file.exists() else None
+def _stamp(file: Path) -> tuple[int, int] | None:
+    return (file.stat().st_ctime_ns, file.stat().st_size) if file.exists() else None

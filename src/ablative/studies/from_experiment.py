@@ -46,7 +46,8 @@ def code_of(options: ExperimentOptions, home: Path) -> Code:
 
 
 def study_from_experiment(options: ExperimentOptions, code: Code) -> ExperimentStudy:
-    seeds, params = options.seeds, options.experiment.params
+    seeds, spec = options.seeds, options.experiment
+    params = {name: value for name, value in spec.params.items() if name not in spec.across}
     return ExperimentStudy(
         make_backend=ExperimentBackend,
         X=pd.DataFrame(index=ONE_ROW),
