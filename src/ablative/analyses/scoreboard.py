@@ -31,6 +31,7 @@ class Series:
     part: str
     runs: Runs
     usage: Usage = field(default_factory=Usage)
+    plain_runs: int = 0  # so many of the first are refits, with no shortcut
 
 
 def predicted_by(truth: Truth, fits: Sequence[Fit]) -> Predicted:
@@ -116,14 +117,14 @@ class Scoreboard:
     def everywhere(self, variant: Variant) -> Runs:
         return [(split, variant) for split in self.splits]
 
-    def fits(self, runs: Runs) -> list[Fit]:
-        return [self.engine.fit(split, variant) for split, variant in runs]
+    def fits(self, runs: Runs, plain_runs: int = 0) -> list[Fit]:
+        return [self.engine.fit(*run, plain=n < plain_runs) for n, run in enumerate(runs)]
 
     def predicted(self, fits: Sequence[Fit]) -> Predicted:
         return predicted_by(self.study.truth, fits)
 
     def score(self, series: Series) -> tuple[Scored, list[Fit]]:
-        fits = self.fits(series.runs)
+        fits = self.fits(series.runs, series.plain_runs)
         if failure := next((fit.failure for fit in fits if fit.failure), None):
             return Scored(verdict=Verdict.REQUIRED, note=failure), fits
         predicted = self.predicted(fits)
@@ -180,7 +181,10 @@ class Scoreboard:
             protected=list(self.proxies),
         )
         codes = None if sources is None else sources.cat.codes.to_numpy()
-        keys = [[self.engine.key(*run, plain=False) for run in s.runs] for s in self.series]
+        keys = [
+            [self.engine.key(*run, plain=n < s.plain_runs) for n, run in enumerate(s.runs)]
+            for s in self.series
+        ]
         read = partial(_read, self.engine.store, truth, keys)
         stored = Predictions(settings, self.scorer.scoring, self.study.row_numbers, codes, read)
         return replace(stored, segments=self.study.segments, proxies=self.proxies)

@@ -42,6 +42,8 @@ def experiment(
     watch: Sequence[str | os.PathLike[str]] = (),
     groups: Mapping[str, Sequence[str]] | None = None,
     ladder: bool | Sequence[str] = False,
+    shares: bool = False,
+    pairs: bool | Sequence[Sequence[str]] = False,
     redundancy: bool = True,
     tolerance: str | float = "auto",
     familywise: bool = False,
@@ -77,6 +79,10 @@ def experiment(
         Named lists of settings to apply together.
     ladder : bool or list of str
         Also apply settings cumulatively, in this order. True: least useful first.
+    shares : bool
+        Also run subsets of the settings, to divide their joint gain among them.
+    pairs : bool or list of pairs
+        Ask whether these settings are substitutes or complements. True: the leading ones.
     redundancy : bool
         Also apply all settings that look dispensable together.
     tolerance : str or float
@@ -124,6 +130,7 @@ def experiment(
     spec |= {"params": params, "seeds": seeds, "across": across, "watch": watch}
     spec |= {"metric": metric, "higher_is_better": higher_is_better}
     ablate = {"settings": settings, "groups": groups, "ladder": ladder, "redundancy": redundancy}
+    ablate |= {"shares": shares, "pairs": pairs}
     keys = {"tolerance": tolerance, "familywise": familywise, "threads": threads}
     options = validated(
         ExperimentOptions, keys | {"experiment": spec, "ablate": ablate, "seed": random_state}

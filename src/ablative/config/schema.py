@@ -278,6 +278,7 @@ class Config(Running, Options, Inputs):
 FOR_EXPERIMENTS = frozenset(
     {"seed", "tolerance", "familywise", "ablate", "require", "costs", "shortcuts", "threads"}
     | {"ablate.settings", "ablate.groups", "ablate.ladder", "ablate.redundancy"}
+    | {"ablate.shares", "ablate.pairs"}
 )
 NO_TABLE = {"features": False, "stages": False}
 

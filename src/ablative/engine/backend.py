@@ -35,6 +35,7 @@ class Backend(Protocol):
     derives_columns: bool  # so that dropping a feature may take a stage with it
     has_shortcuts: bool
     shortcuts_off: list[str]  # why shortcuts that suit the model cannot run here
+    is_checked_by_one_refit: bool  # its shortcuts need no tight tolerance and no other seeds
     has_cheap_drops: bool  # dropping a column is likely to cost next to nothing beside a fit
     gives_only_labels: bool  # a classifier with no probabilities or margins to rank rows by
     is_seeded: bool

@@ -47,12 +47,12 @@ def _class_scores(cases: Cases, said: Predicted, chosen: Array, own: Metric) -> 
     scores = {metric.name: metric.error(cases, said) for metric in (RMS, LOG_LOSS)}
     scores["accuracy"] = 1 - ERROR_RATE.error(cases, said)
     present, called = weights @ actual, np.bincount(chosen, weights, count)
-    hits = np.bincount(chosen, weights * actual[np.arange(len(chosen)), chosen], count)
     judged = [1] if count == 2 else np.flatnonzero(present + called).tolist()
     if own.positive is not None:
         judged = [[str(c) for c in (cases.truth.classes or [])[0]].index(own.positive)]
-    for name, base in (("precision", called), ("recall", present), ("f1", (called + present) / 2)):
-        scores[name] = float(np.mean([hits[k] / base[k] if base[k] else 0.0 for k in judged]))
+    for formula in (formulas.precision, formulas.recall, formulas.f1):
+        found = [formula(actual[:, k], (chosen == k).astype(float), weights)[0] for k in judged]
+        scores[formula.__name__] = float(np.mean(np.nan_to_num(found)))  # 0 where undefined
     if own.key == "auc":  # as the study has it, averaged over splits
         area = own.shown(own.error(cases, said))
     else:
