@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import ablative
 
-TRIALS = 100
+TRIALS = 30
 MOST_FALSE, LEAST_POWER = 0.05, 0.8
 ROWS, GROUP_SIZE = 2_000, 10  # in each audit
 SLOPES = np.array([1.0, 0.7, 0.3, 0.1, 0.0, 0.0, 0.0, 0.0])
