@@ -144,7 +144,7 @@ class SeedScorer(Scorer):
         scores = self._by_seed(predicted)
         losses = self._scores - scores if self.metric.higher_is_better else scores - self._scores
         moved = np.abs(losses) > self.eps
-        largest = float(np.abs(losses).max()) if moved.any() else _range(scores)
+        largest = self._largest(losses) if moved.any() else _range(scores)
         noise, tail = self._noise(losses, [self._scores, scores], largest), self.rules.tail
         delta, half_width = float(losses.mean()), noise.half_width(tail)
         spread = Spread(
@@ -206,6 +206,11 @@ class SeedScorer(Scorer):
         """Seeds by examples. A number is one example."""
         column = predicted.values[:, self._column]
         return np.asarray(column[~np.isnan(column)].reshape(self.fits, -1))
+
+    def _largest(self, changes: Array) -> float:
+        """The most that an example departs from the usual change, or else that change itself."""
+        departure = float(np.abs(changes - np.median(changes)).max())
+        return departure if departure > self.eps else float(np.abs(changes).max())
 
     def _sd(self, scores: Array) -> float:
         return float(scores.mean(axis=1).std(ddof=1)) if self._varies(scores) else 0.0

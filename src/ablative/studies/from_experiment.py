@@ -19,7 +19,7 @@ from ablative.backends.sklearn.fingerprint import Fingerprint
 from ablative.common.errors import InputError, suggestion
 from ablative.config.experiment import SEED
 from ablative.config.load import model_file
-from ablative.config.schema import ExperimentOptions
+from ablative.config.schema import FOR_EXPERIMENTS, ExperimentOptions
 from ablative.data.splits import Design, Split, Structure
 from ablative.engine.variant import DEFAULT, Setting, Variant
 from ablative.records.experiment import AcrossValue
@@ -27,6 +27,7 @@ from ablative.records.scores import ByMetric, Contribution, Resources
 from ablative.records.serialising import heading
 from ablative.report.wording import shortened
 from ablative.runtime.provenance import digest
+from ablative.runtime.registry import ANALYSES
 from ablative.stats.losses import Truth
 
 LONGEST_VALUE = 80
@@ -103,8 +104,11 @@ def _column(key: str, options: ExperimentOptions) -> str:
     """The heading of an `across` key, which must differ from those of the tables' own columns."""
     records = Contribution, ByMetric, Resources, Rung
     metric = options.metric_headings[0]
-    taken = {heading(field.name, metric) for record in records for field in fields(record)}
-    return f"across_{key}" if key in taken else key
+    names = [field.name for record in records for field in fields(record)]
+    names += [
+        name for entry in ANALYSES if entry.key in FOR_EXPERIMENTS for name in entry.load().COLUMNS
+    ]
+    return f"across_{key}" if key in {heading(name, metric) for name in names} else key
 
 
 def _settings(options: ExperimentOptions, code: Code) -> dict[str, Variant]:
