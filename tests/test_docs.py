@@ -10,10 +10,12 @@ from ablative.analyses.plan import make_plan
 from ablative.config.load import load_config
 from ablative.studies.loading import load_study
 from tests.support import ROOT, command
+from tests.test_real_tables import FOLDER
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # test_extending.py runs the page that edits the source.
 WITH_SNIPPETS = [p for p in PAGES if "```" in p.read_text() and p.stem != "adding-an-analysis"]
+TELCO = "Telco-Customer-Churn.csv"
 FENCE = re.compile(r"^```(\w*)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -32,6 +34,10 @@ def run_line(line, folder):
 @pytest.mark.parametrize("page", WITH_SNIPPETS, ids=lambda p: p.name)
 def test_snippets(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
+    if TELCO in page.read_text():
+        if not FOLDER.is_dir():
+            pytest.skip("set ABLATIVE_REAL_DATA to the folder of public tables")
+        shutil.copy(FOLDER / TELCO, tmp_path)
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, file, text in FENCE.findall(page.read_text()):

@@ -17,7 +17,15 @@ from ablative.results.loading import read_report
 from ablative.results.predictions import Predictions
 from ablative.verification.folder import verify_folder
 from ablative.verification.numbers import differences, recomputed
-from tests.support import analyse_config, codes, linear_table, variants, write_study
+from tests.support import (
+    analyse_config,
+    codes,
+    command,
+    linear_table,
+    snakemake,
+    variants,
+    write_study,
+)
 
 QUICK = {"n_jobs": 1, "progress": False, "repeats": 1}
 FOLDS = KFold(3, shuffle=True, random_state=0)
@@ -134,6 +142,7 @@ def test_a_segment_of_one_group_has_a_delta_and_no_interval():
     ("column", "sizes"),
     [
         (np.arange(100.0), {"up to 19": 20, "over 79": 20}),
+        (np.arange(100) / 7 + 12345, {"up to 12347.8": 20}),
         ([0.0] * 70 + list(range(1, 31)), {"up to 0": 70}),
         (list(range(30)) + [99] * 70, {"over 29": 70}),
         ([np.nan] * 25 + list(range(75)), {"(missing)": 25, "up to 24": 25}),
@@ -230,3 +239,18 @@ def test_the_folder_verifies_and_names_no_small_segment(tmp_path):
     report, stored = read_report(folder), Predictions.load(folder, summary["format"])
     problems = list(differences(report, recomputed(report, stored, {}), stored))
     assert any("harms of 'local'" in problem for problem in problems)
+
+
+@pytest.mark.slow
+def test_snakemake_fans_the_proxies_out_and_gives_the_same_bytes(tmp_path):
+    X, y, sex = with_a_proxy(300)
+    keys = {"model": "ridge", "ignore": "sex", "protected": "sex", "cluster": {"batches": 2}}
+    direct, fanned = (
+        write_study(tmp_path / name, X.assign(y=y, sex=sex), **keys)
+        for name in ("direct", "fanned")
+    )
+    command("run", direct, cwd=tmp_path)
+    assert "rule proxies" in snakemake("--cores", 1, "--configfile", fanned).stderr
+    for file in ("segments.csv", "proxies.csv", "predictions/proxies.zip"):
+        first, second = (config.parent / "results" / file for config in (direct, fanned))
+        assert first.read_bytes() == second.read_bytes()

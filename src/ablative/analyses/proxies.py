@@ -25,6 +25,7 @@ from ablative.stats.verdict import score
 
 KEPT = "kept", "the recommended features"  # the kind and part of their predictions
 CHANCE = {"auc": 0.5, "r2": 0.0}
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,8 +131,9 @@ class Proxies(Analysis):
         if not (everything.recoverable or kept.recoverable):
             return f"The other features are not shown to predict '{name}' ({everything}).{itself}"
         carriers = [row.part for row in self._carriers(attribute)]
-        carried = f"{listing(carriers, 5)} carry it" if carriers else "No one of them is needed"
-        carried = carried.replace(" carry ", " carries ") if len(carriers) == 1 else carried
+        carried = "No single one is shown to carry it"
+        if carriers:
+            carried = f"It is carried by {listing(carriers, MOST_NAMED)}"
         still = "It can still be" if kept.recoverable else "It is not shown that it can be"
         return (
             f"The other features predict '{name}' ({everything}). {carried}. {still} recovered"

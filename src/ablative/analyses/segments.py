@@ -142,7 +142,7 @@ class Segments(Analysis):
         return Section("Segments", paragraphs, Table(["Segment", "Rows", score, "Needs"], rows))
 
     def plot(self, report: Report) -> "Figure":
-        deltas = {(cell.label, (cell.kind, cell.part)): cell.delta for cell in self.steps}
+        deltas = {(cell.label, (str(cell.kind), cell.part)): cell.delta for cell in self.steps}
         return heat_map(report, [own.label for own in self.baselines], deltas)
 
 
@@ -176,10 +176,8 @@ def _cell(
     )
     if scorer and (found := scorer.compared(scored)):
         verdict, note = judge(found, scorer, series.usage)
-        limits = {"delta_low": found.low, "delta_high": found.high}
-        return replace(
-            cell, verdict=verdict, note=note, error=found.value, delta=found.delta, **limits
-        )
+        cell = replace(cell, verdict=verdict, note=note, error=found.value)
+        return replace(cell, delta=found.delta, delta_low=found.low, delta_high=found.high)
     if scorer is None or math.isnan(delta := scorer.delta_of(scored)):
         return replace(cell, note=NO_SCORE)
     error = scorer.metric.shown(scorer.baseline_error + delta)

@@ -1,6 +1,6 @@
 """The forms in which Python code may give segments and protected columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -51,7 +51,7 @@ def _columns(key: str, given: Any, study: Study) -> dict[str, pd.Series]:
 
 
 def _labels_the_rows(given: Any, study: Study) -> bool:
-    if isinstance(given, pd.Series | pd.Categorical):
+    if isinstance(given, pd.Series):
         return True
-    is_listed = isinstance(given, list | tuple | np.ndarray | pd.Index)
+    is_listed = isinstance(given, Sized) and not isinstance(given, str)
     return is_listed and len(given) == len(study.y) and not is_column(given, study.X)

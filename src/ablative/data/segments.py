@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ MOST_VALUES = 250  # the commonest ones; the rest are pooled
 BANDS, FEW_NUMBERS = 5, 10  # a column of more different numbers than that is cut into bands
 POOLED, MISSING = "(other)", "(missing)"
 NO_SEGMENT = -1
+FLOAT_DIGITS = 17
 
 
 @dataclass(frozen=True)
@@ -69,21 +71,19 @@ def _banded(column: pd.Series, scored: Array) -> tuple[Array, list[str]]:
         edges.iloc[-1] = known[known < known.max()].max()
         edges = edges.drop_duplicates()
     codes = sum((column > edge).to_numpy(int, na_value=0) for edge in edges)
-    texts = _edge_texts(edges)
+    texts = [_edge_text(edge, known) for edge in edges]
     inner = [f"over {low} to {high}" for low, high in pairwise(texts)]
     values = [f"up to {texts[0]}", *inner, f"over {texts[-1]}"]
     return np.where(column.isna(), NO_SEGMENT, codes), values
 
 
-def _edge_texts(edges: pd.Series) -> list[str]:
-    """With as few digits as tell the edges apart."""
-    if edges.dtype.kind != "f":
-        return [str(edge).removesuffix(" 00:00:00") for edge in edges]
-    for digits in range(4, 18):
-        texts = [cell_text(float(f"{edge:.{digits}g}")) for edge in edges]
-        if len(set(texts)) == len(texts):
-            break
-    return texts
+def _edge_text(edge: Any, known: pd.Series) -> str:
+    """For a fraction, the shortest number that divides the rows as it does."""
+    if known.dtype.kind != "f" or edge.is_integer():
+        return cell_text(edge).removesuffix(" 00:00:00")
+    above = known[known > edge].min()
+    rounded = (float(f"{(edge + above) / 2:.{digits}g}") for digits in range(1, FLOAT_DIGITS))
+    return cell_text(next((short for short in rounded if edge <= short < above), edge))
 
 
 def _distinct(values: list[str]) -> list[str]:

@@ -50,9 +50,9 @@ def heat_map(
     down, across = np.nonzero(harmed[np.ix_(rows, columns)])
     plot.plot(across, down, "X", color="black", markeredgecolor="white", markersize=9)
     names = [shortened(spoken(*parts[n].key), LONGEST_NAME) for n in columns]
-    plot.set_xticks(range(len(columns)), names, rotation=90, fontsize="small")
+    plot.spines["bottom"].set_position(("data", len(rows) - 0.5))  # this resets the ticks
+    plot.set_xticks(range(len(columns)), names, rotation=90, fontsize="small", parse_math=False)
     plot.set_xlim(-0.5, len(columns) - 0.5)
-    plot.spines["bottom"].set_position(("data", len(rows) - 0.5))
     plot.spines[["left", "bottom"]].set_visible(False)
     plot.grid(visible=False)
     filled = len(rows) / (len(rows) + len(ROOM_FOR_NAMES))

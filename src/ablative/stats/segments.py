@@ -175,7 +175,7 @@ class LossTest:
     def harmed(self, sets: RowSets, losses: Losses) -> list[str]:
         found: list[str] = []
         sums = np.add.reduceat(losses.by_row[sets.rows], sets.bounds[:-1])
-        for n in np.flatnonzero(sums > sets.limits):
+        for n in np.flatnonzero(sums > sets.limits).tolist():
             if sets.labels[n] in found:
                 continue
             rows = sets.rows[sets.bounds[n] : sets.bounds[n + 1]]

@@ -33,5 +33,8 @@ def with_audit_columns(
                 f" more segments of {LEAST_ROWS} rows, so there is nothing to predict. Name a"
                 " column whose values more rows share."
             )
-    makers = {n: partial(proxy_study, found[n], is_amount(columns[n])) for n in protected}
-    return replace(study, segments=list(found.values()), protected=dict(makers))
+    return replace(
+        study,
+        segments=list(found.values()),
+        protected={n: partial(proxy_study, found[n], is_amount(columns[n])) for n in protected},
+    )
