@@ -124,7 +124,7 @@ def mark_harmed(table: Contributions, check: HarmCheck) -> list[Finding]:
         row = table.rows.get((series.kind, series.part))
         if row and is_checked(row) and row.key not in check.checked:
             check.checked.add(row.key)
-            predicted = board.predicted(board.fits(series.runs))
+            predicted = board.predicted(board.fits(series.runs, series.plain_runs))
             removed = table.study.backend.inputs_changed(series.runs[0][1])
             if harms := check.harmed(predicted, removed):
                 harmed.append(table.put(replace(row, harms=harms).noted(HARMS_A_SEGMENT)))
