@@ -33,14 +33,14 @@ def dense_if_filled(X: Any) -> Any:
     return X
 
 
-def fits_per_factorisation(X: Any, outputs: int = 1) -> float:
+def fits_per_factorisation(X: Any, outputs: int = 1, iterations: int = 0) -> float:
     """About how many iterative fits take as long as forming and inverting one Hessian."""
     rows, unknowns = X.shape[0], min(X.shape) * outputs
     cells = X.nnz if sparse.issparse(X) else X.size
     gram = rows * unknowns**2
     if sparse.issparse(X) and X.shape[1] <= rows:
         gram = min(gram, SPARSE_SLOWDOWN * (cells * outputs) ** 2 / rows)
-    one_fit = ITERATIONS * (COST_OF_CELL * cells * outputs + COST_OF_ITERATION)
+    one_fit = max(iterations, ITERATIONS) * (COST_OF_CELL * cells * outputs + COST_OF_ITERATION)
     return float((gram + unknowns**3) / one_fit)
 
 

@@ -167,9 +167,9 @@ class GlmNode(Node):
             return None
         train, has_intercept = self.data.train(), self.estimator.fit_intercept
         X, outputs = as_numbers(train), 1 if self.classes is None else len(self.classes)
-        if fits_per_factorisation(X, outputs if outputs > 2 else 1) > DEAREST_HESSIAN:
-            return None
-        if ran_out(own := self.fitted):
+        own = self.fitted
+        dearness = fits_per_factorisation(X, outputs if outputs > 2 else 1, np.max(own.n_iter_))
+        if ran_out(own) or dearness > DEAREST_HESSIAN:
             return None
         X = dense_if_filled(X)
         is_centred = has_intercept and not sparse.issparse(X)

@@ -4,9 +4,9 @@ With G the inverse of H0's Hessian, a step d that must leave the columns S at ze
 d - G[:, S] G[S, S]^-1 d[S]. Most drops change the Hessian little, so G serves for all their steps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,9 @@ from ablative.common.arrays import Array
 
 SETTLED = 1e-7  # a step that moves no row's raw prediction by more is the last
 MOST_STEPS = 60
-SLOW = 0.25  # a step that shrinks by less than this calls for a new Hessian
-SLOW_IN_BATCH = 0.9  # there, steps are far cheaper
+SLOW = 0.25  # a step that is longer, beside the last, calls for a new Hessian
+ASTRAY = 5  # times its shortest step so far, at which a variant leaves its batch
+MEMORY = 8  # steps
 MOST_HALVINGS = 30
 ROUNDING = 1e-12  # of the objective
 STATIONARY = 1e-5  # the largest cosine between a column and the residuals, penalty included
@@ -48,6 +49,37 @@ def minimise(objective: Objective, coef: Array) -> tuple[Array, InverseHessian]:
         else:
             last_move = move
     raise Declined  # as when classes can be separated, and nothing holds the slopes back
+
+
+class _Secants:
+    """Corrects H0's Hessian for each variant by its latest steps, as L-BFGS does."""
+
+    def __init__(self) -> None:
+        self._pairs: list[tuple[Array, Array]] = []  # a step, and how the gradient fell over it
+        self._last: tuple[Array, Array] | None = None  # a step, and the gradient before it
+
+    def step(self, gradient: Array, by_h0: Callable[[Array], Array]) -> Array:
+        if self._last:
+            self._pairs = [*self._pairs, (self._last[0], self._last[1] - gradient)][-MEMORY:]
+        rest, shares = gradient.copy(), []
+        for step, fall in reversed(self._pairs):
+            shares.append(_dot(step, rest) / _dot(step, fall))
+            rest -= shares[-1] * fall
+        new = by_h0(rest)
+        for (step, fall), share in zip(self._pairs, reversed(shares), strict=True):
+            new += (share - _dot(fall, new) / _dot(step, fall)) * step
+        self._last = new, gradient
+        return new
+
+    def keep(self, chosen: Array) -> None:
+        if self._last and not chosen.all():
+            self._last = self._last[0][chosen], self._last[1][chosen]
+            self._pairs = [(step[chosen], fall[chosen]) for step, fall in self._pairs]
+
+
+def _dot(left: Array, right: Array) -> Array:
+    """For each variant."""
+    return np.asarray(np.einsum("vij,vij->v", left, right)[:, None, None])
 
 
 class Optima:
@@ -101,20 +133,27 @@ class Optima:
                 vector[held[n]] = 0
             return vectors
 
+        def step_by_h0(numbers: Array, gradient: Array) -> Array:
+            return hold_at_zero(self._inverse.times(gradient), numbers)
+
         found: list[Array | None] = [None] * len(drops)
-        numbers, last_moves = np.arange(len(drops)), np.full(len(drops), np.inf)
+        numbers, least_moves = np.arange(len(drops)), np.full(len(drops), np.inf)
         coef = hold_at_zero(np.tile(self.coef, (len(drops), 1, 1)), numbers)
-        raw = objective.raw(coef)
+        raw, secants = objective.raw(coef), _Secants()
         for _ in range(MOST_STEPS):
-            coef -= hold_at_zero(self._inverse.times(objective.gradient(coef, raw)), numbers)
+            coef -= secants.step(objective.gradient(coef, raw), partial(step_by_h0, numbers))
             last_raw, raw = raw, objective.raw(coef)
             moves = np.abs(last_raw - raw).max(axis=(1, 2)) / objective.unit
             for position in np.flatnonzero(moves <= SETTLED):
                 found[numbers[position]] = coef[position].copy()
-            goes_on = (moves > SETTLED) & (moves < SLOW_IN_BATCH * last_moves)
+            goes_on = (moves > SETTLED) & (moves < ASTRAY * least_moves)
             if not goes_on.any():
                 break
-            numbers, coef, raw, last_moves = (a[goes_on] for a in (numbers, coef, raw, moves))
+            least_moves = np.minimum(least_moves, moves)
+            numbers, coef, raw, least_moves = (
+                values[goes_on] for values in (numbers, coef, raw, least_moves)
+            )
+            secants.keep(goes_on)
         return found
 
     def _alone(self, gone: list[int]) -> Array | None:
