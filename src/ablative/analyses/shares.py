@@ -132,10 +132,8 @@ def _played(engine: Engine, scorer: ContrastScorer, game: Game) -> Played:
             luck_of_training=luck_of_training,
         )
         players.append(player)
-    total, margins = (
-        payoffs.losses[0] - payoffs.losses[-1],
-        scorer.margins(payoffs.influence.sum(axis=0)),
-    )
+    total = payoffs.losses[0] - payoffs.losses[-1]
+    margins = scorer.margins(payoffs.influence.sum(axis=0))
     return Played(
         of_features=game.of_features,
         players=players,
@@ -149,13 +147,11 @@ def _played(engine: Engine, scorer: ContrastScorer, game: Game) -> Played:
 
 def _seconds_each(engine: Engine, game: Game, pace: Pace) -> float:
     """For one subset of the features on one split."""
-    middle = len(game.subsets) // 2
-    members = game.subsets.members(
-        slice(middle, min(middle + TIMED_SUBSETS, len(game.subsets) - 1))
-    )
+    if len(game.players) == 1:
+        return pace.refit
+    middle, last = len(game.subsets) // 2, len(game.subsets) - 1
+    gone = game.columns_gone(game.subsets.members(slice(middle, min(middle + TIMED_SUBSETS, last))))
     start = time.perf_counter()
-    if len(members) and engine.train_many(
-        engine.study.design.splits[0], game.columns_gone(members)
-    ):
-        return min(pace.drop, (time.perf_counter() - start) / len(members))
+    if engine.train_many(engine.study.design.splits[0], gone):
+        return min(pace.drop, (time.perf_counter() - start) / len(gone))
     return pace.drop
