@@ -81,7 +81,7 @@ def test_credit_limit_and_rating_are_near_equal_substitutes(tmp_path):
     report = analyse_config(
         write_study(tmp_path, data=data, split={"folds": 5, "repeats": 1}, **keys)
     )
-    shares = {row["part"]: row["share"] for row in report["shares"]["steps"]}
+    shares = {row["part"]: row.get("share") for row in report["shares"]["steps"]}
     assert shares["Limit"] == pytest.approx(shares["Rating"], abs=0.01) and shares["Limit"] > 0.25
     readings = {(row["first"], row["second"]): row["reading"] for row in report["pairs"]["steps"]}
     assert readings["Limit", "Rating"] == "substitutes"
