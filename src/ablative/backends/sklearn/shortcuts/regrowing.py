@@ -17,7 +17,7 @@ from ablative.common.arrays import Array, Estimator
 
 UNLIMITED_DEPTH = np.iinfo(np.int32).max
 SEED_BITS = 31
-RANKED_ROWS = 16  # in a smaller node any column is about as likely to win, so a fresh draw is fair
+RANKED_ROWS = 8  # in a smaller node any column is about as likely to win, so a fresh draw is fair
 TIE = 1e-9  # of an impurity: equal splits are put in a random order
 
 
@@ -170,11 +170,12 @@ class Regrower:
         """Change the seed until its first split is one that a refit might make.
 
         A refit draws one column in the place of the old winner, and the other candidates are
-        known to be worse. So a fresh draw of all of them beats the old split too often, by a
-        factor of their number.
+        known to be worse. That beats the old split about once in `candidates` times, but a fresh
+        draw of them all does so half of the time. So most such draws are turned down.
         """
         impurity *= 1 + self._random.uniform(-TIE, TIE)
-        while self._random.random() * self._candidates > 1:
+        chance_to_stay = 1 / (2 * self._candidates - 1)  # whatever the split
+        while self._random.random() > chance_to_stay:
             stump = grow(1)
             if stump.node_count == 1 or _impurity_after(stump, 0) >= impurity:
                 return
