@@ -7,13 +7,14 @@ from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import StackingRegressor, VotingClassifier
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
 from xgboost.callback import EarlyStopping, LearningRateScheduler
 
+import ablative
 from ablative.backends.sklearn.shortcuts.xg_boost import XGBoostNode
 from tests.support import mixed_table
 from tests.test_shortcuts import awkward_table, shortcuts_used
@@ -63,6 +64,17 @@ def test_the_rows_to_stop_by_follow_it_into_containers():
     search = GridSearchCV(XGBRegressor(**STOP), {"max_depth": [1, 2]}, cv=2)
     for model, target in (scaled, y), (stack, y), (vote, labels), (search, y):
         assert "boosting" in shortcuts_used(make_pipeline(prepare, model), X.fillna(0), target)
+
+
+def test_a_study_that_stops_early_has_the_results_of_refits():
+    X, y = awkward_table(4, 200, 4, set())
+    model = make_pipeline(StandardScaler(), XGBRegressor(**STOP))
+    quick, real = (
+        ablative.ablate(model, X, y, cv=KFold(2), redundancy=False, shortcuts=on, n_jobs=1)
+        for on in (True, False)
+    )
+    assert quick.resources.method.str.contains("boosting").any()
+    pd.testing.assert_frame_equal(quick.contributions, real.contributions)
 
 
 def test_a_booster_that_samples_is_refitted_but_still_shares_its_stages():

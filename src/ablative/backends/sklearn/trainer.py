@@ -257,7 +257,7 @@ class Trainer:
             shortcuts=sorted(used.names),
             certified=sorted(used.certified - used.doubted),
             doubted=bool(used.doubted),
-            training=self._on_training_rows(variant, node.apply, node.data.method),
+            training=self._on_training_rows(variant, node.apply, node.data.method, node),
             seconds=time.perf_counter() - start,
         )
 
@@ -290,7 +290,11 @@ class Trainer:
         return changed_shares(model, take_rows(self.study.table, rows)) if self.study.stages else {}
 
     def _on_training_rows(
-        self, variant: Variant, predict: Callable[[Table], Any], method: str
+        self,
+        variant: Variant,
+        predict: Callable[[Table], Any],
+        method: str,
+        node: Node | None = None,
     ) -> Predicted | None:
         is_wanted = self.split.scores_training_rows and not variant
         if not is_wanted or self.split.number >= SPLITS_SCORED_ON_TRAINING_ROWS:
@@ -298,8 +302,13 @@ class Trainer:
         truth, rows = self.study.truth, self.split.train
         size = self.study.table_bytes * len(rows) // len(self.study.y)
         chunks = np.array_split(rows, 1 + size // PREDICTION_BYTES)
-        aligner = self._aligner(H0)
-        parts = [aligner.align(predict(take_rows(self.study.table, c)), method) for c in chunks]
+        has_them_all = len(chunks) == 1 and not self.backend.stops_early  # which sets some aside
+        known = node.on_training_rows() if node and has_them_all else None
+        if known is None:
+            outputs = [predict(take_rows(self.study.table, chunk)) for chunk in chunks]
+        else:
+            outputs = [known]
+        parts = [self._aligner(H0).align(output, method) for output in outputs]
         return Predicted.joined([truth.predicted(**vars(part)) for part in parts])
 
     def _aligner(self, variant: Variant) -> Aligner:
