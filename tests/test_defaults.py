@@ -101,7 +101,8 @@ def test_a_weighted_model_is_scored_after_one_shift_of_the_log_odds(tmp_path):
     model = LogisticRegression(class_weight="balanced")
 
     def by_hand(table, shifted=True):
-        odds = cross_val_predict(model, table, y, cv=FOLDS, method="decision_function")
+        exact = LogisticRegression(class_weight="balanced", solver="newton-cholesky", tol=1e-12)
+        odds = cross_val_predict(exact, table, y, cv=FOLDS, method="decision_function")
         shift = optimize.brentq(lambda b: special.expit(odds + b).mean() - y.mean(), -9, 9)
         return metrics.root_mean_squared_error(y, special.expit(odds + shift * shifted))
 

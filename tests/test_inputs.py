@@ -58,7 +58,7 @@ class Takes(RegressorMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize(
-    ("form", "last"), [(sparse.coo_matrix, Ridge()), (sparse.csc_array, Takes())]
+    ("form", "last"), [(sparse.coo_matrix, Ridge(tol=1e-12)), (sparse.csc_array, Takes())]
 )
 def test_blocks_of_a_sparse_matrix(form, last):
     (X, y), model = sparse_table(), make_pipeline(MaxAbsScaler(), last)
@@ -188,7 +188,7 @@ def test_the_presets_against_a_loop_with_any_column_names(tmp_path, preset):
     model = {
         "xgboost": XGBRegressor(n_jobs=1),
         "lightgbm": LGBMRegressor(n_jobs=1, verbose=-1),
-        "poisson": make_pipeline(StandardScaler(), PoissonRegressor(alpha=1e-4)),
+        "poisson": make_pipeline(StandardScaler(), PoissonRegressor(alpha=1e-4, tol=1e-12)),
     }[preset]
     name = "poissonregressor__sample_weight" if preset == "poisson" else "sample_weight"
     errors = model.fit(X[:200], rate[:200], **{name: exposure[:200]}).predict(X[200:]) - rate[200:]

@@ -64,7 +64,11 @@ def engine_for(model, folder, y=Y):
         make_pipeline(StandardScaler(copy=False), EAGER),
         TunedThresholdClassifierCV(GaussianNB(), cv=2, thresholds=4),
         GridSearchCV(Pipeline([("model", GaussianNB())]), {"model": [EAGER]}, cv=2),
-        StackingClassifier([("a", GaussianNB()), ("b", LogisticRegression())], EAGER, cv=2),
+        StackingClassifier(
+            [("a", GaussianNB()), ("b", LogisticRegression(solver="newton-cholesky", tol=1e-12))],
+            EAGER,
+            cv=2,
+        ),
     ],
     ids=["fixed", "own", "in_place", "tuned", "search", "stack"],
 )

@@ -199,9 +199,8 @@ def test_groups_reach_a_search_that_needs_them():
 def test_classification_scores(classes):
     X, y = linear_table()
     labels = np.array([100, -5, 7])[pd.qcut(y, classes, labels=False)]
-    chances = cross_val_predict(
-        LogisticRegression(), X, labels, cv=KFold(4), method="predict_proba"
-    )
+    exact = LogisticRegression(solver="newton-cholesky", tol=1e-12)
+    chances = cross_val_predict(exact, X, labels, cv=KFold(4), method="predict_proba")
     chosen, average = (
         np.unique(labels)[chances.argmax(axis=1)],
         "binary" if classes == 2 else "macro",
@@ -221,7 +220,7 @@ def test_classification_scores(classes):
     result = ablative.ablate(LogisticRegression(), X, labels, cv=KFold(4), metric="log_loss")
     assert result.summary["baseline"]["scores"]["y"] == pytest.approx(expected)
     without = cross_val_predict(
-        LogisticRegression(), X.drop(columns="u0"), labels, cv=KFold(4), method="predict_proba"
+        exact, X.drop(columns="u0"), labels, cv=KFold(4), method="predict_proba"
     )
     assert by_part(result).log_loss["u0"] == pytest.approx(metrics.log_loss(labels, without))
 

@@ -252,7 +252,12 @@ def stack_with_passthrough(columns, without):
 def soft_vote(columns, without):
     forest = ens.RandomForestClassifier(5, random_state=1)
     return ens.VotingClassifier(
-        members(without, linear=lm.LogisticRegression(), forest=forest), voting="soft"
+        members(
+            without,
+            linear=lm.LogisticRegression(solver="newton-cholesky", tol=1e-12),
+            forest=forest,
+        ),
+        voting="soft",
     )
 
 
@@ -260,7 +265,7 @@ def soft_vote(columns, without):
 def hard_vote(columns, without):
     kept = members(
         without,
-        linear=lm.LogisticRegression(),
+        linear=lm.LogisticRegression(solver="newton-cholesky", tol=1e-12),
         ridge=lm.RidgeClassifier(),
         svm=LinearSVC(random_state=0),
     )
@@ -270,7 +275,12 @@ def hard_vote(columns, without):
 @entry(NUMBERS, classify=True)
 def stacked_classifier(columns, without):
     return ens.StackingClassifier(
-        members(without, linear=lm.LogisticRegression(), ridge=lm.RidgeClassifier()), cv=3
+        members(
+            without,
+            linear=lm.LogisticRegression(solver="newton-cholesky", tol=1e-12),
+            ridge=lm.RidgeClassifier(),
+        ),
+        cv=3,
     )
 
 
