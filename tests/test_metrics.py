@@ -72,7 +72,8 @@ def negative_mse(*both, **options):
 
 YES, MACRO, PROBA = {"pos_label": "yes"}, {"average": "macro"}, "predict_proba"
 F2 = sk.make_scorer(sk.fbeta_score, beta=2, **YES)
-LOGISTIC, POISSON = LogisticRegression(), PoissonRegressor(alpha=0)
+EXACT = {"solver": "newton-cholesky", "tol": 1e-12}  # a study takes a GLM to its optimum
+LOGISTIC, POISSON = LogisticRegression(**EXACT), PoissonRegressor(alpha=0, **EXACT)
 # The model, the target, the method, and for each metric its heading and scikit-learn's function.
 FAMILIES = {
     "amounts": (POISSON, AMOUNTS, "predict", [

@@ -67,7 +67,7 @@ def test_bikes_by_pinball_loss_in_time_order():
 def test_claim_frequency_by_poisson_deviance():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(20_000, 2)), columns=["age", "colour"])
-    exposure, model = random.uniform(0.1, 1, len(X)), PoissonRegressor(alpha=1e-4)
+    exposure, model = random.uniform(0.1, 1, len(X)), PoissonRegressor(alpha=1e-4, tol=1e-12)
     rate = random.poisson(exposure * np.exp(-1.5 - 0.5 * X.age)) / exposure
 
     def by_hand(X):
