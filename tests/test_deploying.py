@@ -29,6 +29,7 @@ from ablative.models.excerpts import excerpts
 from ablative.models.packing import pickled_with_names
 from ablative.studies.from_objects import study_from_objects
 from ablative.studies.loading import load_study
+from ablative.verification.folder import verify_folder
 from tests import zoo
 from tests.support import analyse_config, command, linear_table, variants, write_study
 from tests.test_contract import SPLITS, TEST, table
@@ -285,12 +286,11 @@ def test_xgboost_gives_the_tables_own_labels(tmp_path):
 def test_a_recalibrated_study_delivers_the_stored_probabilities(tmp_path):
     X, y = linear_table(240)
     weighted = LogisticRegression(class_weight="balanced")
-    simple = ablative.simplify(
-        weighted, X, y > 2, cv=SPLITS, tolerance="20%", n_jobs=1, shortcuts=False
-    )
+    simple = ablative.simplify(weighted, X, y > 2, cv=SPLITS, tolerance="20%", n_jobs=1)
     assert simple.summary["recalibration"] and simple.removed
     simple.save(tmp_path)
     stored = pd.read_parquet(tmp_path / "predictions/predictions.parquet")
+    assert verify_folder(tmp_path).problems == []
     stored = stored[stored.kind == "simplified"]
     model, rows = joblib.load(tmp_path / "simplified/model.joblib"), X.iloc[stored.row]
     assert model.predict_proba(rows)[:, 1] == pytest.approx(stored.prediction_1.to_numpy())

@@ -198,7 +198,9 @@ def _confirm(table: Contributions, delivered: Variant, choices: list[Variant]) -
     inputs = [table.study.backend.inputs_changed(v) for v in (delivered, *(v for _, v in runs))]
     ever_removed = table.usages.series(*KEY, H0.plus(*inputs)).usage
     usage = Usage(common=ever_removed.common, fits_may_agree=True, differs_from_h0=bool(moves))
-    series = Series(*KEY, runs, usage)
+    # A holdout tests the delivered model itself. A shortcut may stop its solver elsewhere.
+    is_delivered = table.study.design.is_holdout and bool(delivered)
+    series = Series(*KEY, runs, usage, plain_runs=1 if is_delivered else 0)
     scored, fits = board.score(series)
     table.measure(series, fits, timed=delivered)
     if scored.verdict in DISPENSABLE and table.harmed(board.predicted(fits), inputs[0]):

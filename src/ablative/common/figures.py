@@ -5,7 +5,7 @@ import math
 DIGITS, MOST_PLACES = 3, 9
 
 
-def number(value: float | None, spread: float = 0.0, *, signed: bool = False) -> str:
+def number(value: float | None, *, signed: bool = False) -> str:
     """To three digits. One rule for all figures keeps their order, their signs and their look."""
     if value is None or math.isnan(value):
         return ""

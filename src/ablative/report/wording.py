@@ -56,10 +56,6 @@ def limits(row: object, key: str = "delta") -> tuple[float, float]:
     return getattr(row, f"{key}_low"), getattr(row, f"{key}_high")
 
 
-def spread_of(row: Scored, key: str = "delta") -> float:
-    return 0.0
-
-
 def estimate(row: object, key: str = "delta") -> str:
     return number(getattr(row, key), signed="error" not in key)
 
