@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -13,10 +14,12 @@ import pytest
 import ablative
 from ablative.analyses.analysis import analyse
 from ablative.config.load import load_config, rerun_text
-from ablative.runtime.devices import VISIBLE, device_sets
+from ablative.runtime.devices import VISIBLE, claimed, device_sets
+from ablative.runtime.run import Run
+from ablative.steps.fitting import fit_baseline
 from ablative.studies.experiment_trust import guarded_store, holds, load_experiment
 from ablative.studies.opening import open_study
-from tests.support import COMMAND, command
+from tests.support import COMMAND, ROOT, command, linear_table, write_study
 from tests.test_faults import wait_for, wait_until_gone
 
 # It notes each call in calls.txt. With the seed 1 and no gain, it does what TROUBLE says.
@@ -178,6 +181,25 @@ def test_devices_come_from_those_that_are_visible(monkeypatch):
     assert (device_sets(0), device_sets(2)) == ([], ["7,GPU-ab", "2,3"])
     with pytest.raises(ablative.InputError, match="needs 6, but 5"):
         device_sets(6)
+
+
+def test_a_tables_job_holds_one_set_of_devices(tmp_path, monkeypatch):
+    monkeypatch.setenv(VISIBLE, "4,6")
+    X, y = linear_table(60)
+    run = Run.for_config(write_study(tmp_path, X.assign(y=y), model="ridge", cluster={"gpus": 1}))
+    with run.begin(), claimed(device_sets(1), run.path):
+        fit_baseline(run, 2, on_cluster=False)
+    assert os.environ[VISIBLE] == "6"
+
+
+def test_the_example_learns_digits():
+    config = load_config(ROOT / "examples/digits/config.yaml")
+    train = runpy.run_path(ROOT / "examples/digits/train.py")["train"]
+    scores = [
+        train(0, epochs=3, **config.experiment.params | change)["accuracy"].mean()
+        for change in ({}, config.ablate.settings["momentum"])
+    ]
+    assert scores[0] > max(0.8, scores[1])
 
 
 def same_tables(one, other):

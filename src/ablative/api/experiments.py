@@ -129,8 +129,8 @@ def experiment(
     spec: dict[str, Any] = {form: OBJECT if callable(train) else train}
     spec |= {"params": params, "seeds": seeds, "across": across, "watch": watch}
     spec |= {"metric": metric, "higher_is_better": higher_is_better}
-    ablate = {"settings": settings, "groups": groups, "ladder": ladder, "redundancy": redundancy}
-    ablate |= {"shares": shares, "pairs": pairs}
+    ablate: dict[str, Any] = {"settings": settings, "groups": groups, "redundancy": redundancy}
+    ablate |= {"ladder": ladder, "shares": shares, "pairs": pairs}
     keys = {"tolerance": tolerance, "familywise": familywise, "threads": threads}
     options = validated(
         ExperimentOptions, keys | {"experiment": spec, "ablate": ablate, "seed": random_state}

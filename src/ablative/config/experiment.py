@@ -10,11 +10,11 @@ from pydantic import BeforeValidator, Field, StrictBool, model_validator
 from ablative.common.errors import suggestion
 from ablative.config.section import Names, Section, as_list
 from ablative.config.values import Value
+from ablative.records.experiment import MOST_SEEDS
 from ablative.records.serialising import names_code
 
 SEED, OUTPUT = "seed", "output"  # the placeholders that Ablative fills in itself
 PLACEHOLDER = re.compile(r"\{(\{[\w.-]+\})\}|\{([\w.-]+)\}")  # doubled braces stand for themselves
-MOST_SEEDS = 1_000
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 AcrossValue = str | bool | int | float
+MOST_SEEDS = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from ablative.common.arrays import Array
-from ablative.config.experiment import MOST_SEEDS
+from ablative.records.experiment import MOST_SEEDS
 from ablative.records.report import AUTO_OF_ERROR
 from ablative.records.scores import Scored, Verdict
 from ablative.stats.advice import CHANCE

@@ -83,8 +83,8 @@ def _trials(options: ExperimentOptions) -> list[Split]:
     for key, values in across.items():
         if len({str(as_cell(value)) for value in values}) < len(values):
             raise InputError(f"experiment.across.{key}: two values look alike. Give them names.")
-    for values in product(*across.values()):
-        own = dict(zip(across, values, strict=True))
+    for combination in product(*across.values()):
+        own = dict(zip(across, combination, strict=True))
         cells = {_column(key, options): as_cell(value) for key, value in own.items()}
         description = described(dict(sorted(own.items())))
         trials += [
