@@ -84,7 +84,7 @@ def agree(truth: Truth, quick: Fit, real: Fit, slack: float = NOISE) -> bool:
     theirs = np.asarray(truth.predicted(real.predictions, real.labels).labels)
     # A row that is within the slack of a threshold may fall on either side.
     on_the_edge = math.ceil(slack * len(ours)) if slack > NOISE else 0
-    return np.count_nonzero(ours != theirs) <= on_the_edge
+    return bool(np.count_nonzero(ours != theirs) <= on_the_edge)
 
 
 def _reseeded(split: Split, step: int) -> Split:

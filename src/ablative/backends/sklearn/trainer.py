@@ -302,8 +302,7 @@ class Trainer:
         truth, rows = self.study.truth, self.split.train
         size = self.study.table_bytes * len(rows) // len(self.study.y)
         chunks = np.array_split(rows, 1 + size // PREDICTION_BYTES)
-        has_them_all = len(chunks) == 1 and not self.backend.stops_early  # which sets some aside
-        known = node.on_training_rows() if node and has_them_all else None
+        known = node.on_training_rows() if node and len(chunks) == 1 else None
         if known is None:
             outputs = [predict(take_rows(self.study.table, chunk)) for chunk in chunks]
         else:

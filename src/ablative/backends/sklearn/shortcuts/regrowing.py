@@ -53,7 +53,7 @@ class GrownTree:
         self.weight = float(tree.weighted_n_node_samples[0])
         if len(drawn) != tree.n_node_samples[0] or not math.isclose(weights.sum(), self.weight):
             raise Declined
-        self.output = tree.value[test_leaves].reshape(len(self.test), -1)
+        self.output: Array = tree.value[test_leaves].reshape(len(self.test), -1)
         nodes = np.flatnonzero(tree.children_left >= 0)  # those that split
         columns, node_weights = tree.feature[nodes], tree.weighted_n_node_samples[nodes]
         self.weight_split_by = np.bincount(columns, node_weights, rows.train.shape[1])
