@@ -114,7 +114,8 @@ def works_for(study: Study, variants: list[Variant]) -> list[Work]:
 
 def first_refits(study: Study, plan: Plan) -> list[Work]:
     """H0's plain refit, which is timed and measured, and the likeliest spot check."""
-    variants = [H0, *(part.variant for part in plan.parts[:1])]
+    checked = plan.parts[:1] if study.backend.is_checked_by_one_refit else []
+    variants = [H0, *(part.variant for part in checked)]
     return [Work(study.design.splits[0], [variant], plain=True) for variant in variants]
 
 
