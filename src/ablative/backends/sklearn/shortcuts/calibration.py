@@ -92,7 +92,7 @@ class CalibrationNode(Node):
         chances = np.mean([calibrator(output) for calibrator, output in pairs], axis=0)
         if self.data.method == "predict_proba":
             return chances
-        labels = np.take(self.classes, chances.argmax(axis=1))
+        labels = np.unique(self.data.y)[chances.argmax(axis=1)]
         return Answer(chances, self.classes, labels) if self.data.method == ANSWER else labels
 
     @cached_property

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ class LeastSquaresNode(Node):
             direct = estimator.solver in {"auto", "cholesky", "svd"} and not estimator.positive
             return bool(
                 direct
-                and isinstance(estimator.alpha, Real)
+                and isinstance(estimator.alpha, int | float | np.number)
                 and estimator.alpha >= 0
                 and not getattr(estimator, "class_weight", None)
             )

@@ -54,7 +54,7 @@ class Lineage:
     def follow_each(self, gone: Array) -> Array:
         """`follow` for a row of flags for each drop. It declines if any cannot be followed."""
         after = np.zeros((len(gone), self._output.shape[1]), dtype=bool)
-        for column in np.flatnonzero(gone.any(axis=0)):
+        for column in np.flatnonzero(gone.any(axis=0)).tolist():
             if (outputs := _through(self._outputs, [column])) is None:
                 raise Declined
             after[:, outputs] |= gone[:, [column]]

@@ -8,7 +8,6 @@ import copy
 import warnings
 from collections.abc import Iterator
 from functools import cache, partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -44,10 +43,8 @@ def is_convex_glm(estimator: Estimator) -> bool:
         )
     if isinstance(estimator, lm.TweedieRegressor):
         if estimator.power == 0:
-            return estimator.link != "log"
-        return isinstance(estimator.power, Real) and (
-            1 <= estimator.power <= 2 and estimator.link != "identity"
-        )
+            return bool(estimator.link != "log")
+        return bool(1 <= estimator.power <= 2 and estimator.link != "identity")
     return isinstance(estimator, GLMS)
 
 
@@ -107,7 +104,8 @@ def continue_to_optimum(estimator: Estimator, *, always: bool) -> None:
     The estimator must be the caller's own copy, and is of no use after this fit.
     """
     for part in list(iterative_parts(estimator)):
-        part.__class__ = _continuing(type(part), always)
+        kind: Any = type(part)
+        part.__class__ = _continuing(kind, always)
 
 
 def stopped_short(fitted: Estimator) -> bool:
@@ -119,7 +117,7 @@ def stopped_short(fitted: Estimator) -> bool:
 def _continuing(kind: type, always: bool) -> type:
     """A subclass, so that it holds for each copy that a search or an ensemble makes."""
 
-    class Continuing(kind):  # type: ignore[misc]
+    class Continuing(kind):
         def fit(self, X: Table, y: Array, sample_weight: Any = None, **params: Any) -> Self:
             params["sample_weight"] = sample_weight
             settings = _tight_settings(self, X, y)
@@ -128,13 +126,13 @@ def _continuing(kind: type, always: bool) -> type:
             if settings is None:
                 return self
             if always:
-                vars(self).update(vars(_tightly_fitted(self, kind, settings, X, y, params)))
+                self.__dict__.update(vars(_tightly_fitted(self, kind, settings, X, y, params)))
                 return self
             self.stopped_short_ = True
             if not ran_out(self):
                 tight = _tightly_fitted(self, kind, settings, X, y, params)
                 if is_near(self, X, y, linear_scores(tight, X)):
-                    vars(self).update(vars(tight), stopped_short_=False)
+                    self.__dict__.update(vars(tight), stopped_short_=False)
             return self
 
     Continuing.__name__ = kind.__name__
