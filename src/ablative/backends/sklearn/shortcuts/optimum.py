@@ -110,7 +110,12 @@ def continue_to_optimum(estimator: Estimator, *, always: bool) -> None:
 
 def stopped_short(fitted: Estimator) -> bool:
     """Whether a part of it was to go on to the optimum, but had not converged."""
-    return any(vars(part).get("stopped_short_") for part in tree.fitted_parts(fitted))
+    return any(getattr(part, "stopped_short_", None) for part in tree.fitted_parts(fitted))
+
+
+def reached_optimum(fitted: Estimator) -> bool:
+    """Whether a part of it converged, and went on to the optimum."""
+    return any(getattr(part, "stopped_short_", None) is False for part in tree.fitted_parts(fitted))
 
 
 @cache
