@@ -40,8 +40,7 @@ def for_each_value(engine: Engine, plan: Plan, analyse: Callable[[Engine], Outco
     for across, own in each_value(engine):
         outcome = analyse(own)
         runs = Runs.holding(outcome.predictions, seeds, study.metrics)
-        report = as_experiment(outcome.report, runs.scorer, seeds, across)
-        reports.append(replace(report, parameters=study.shown_params))
+        reports.append(as_experiment(outcome.report, runs.scorer, seeds, across))
         stored.append(runs)
     return Outcome(
         replace(reports[0], others=reports[1:]), replace(stored[0], others=stored[1:]), {}
