@@ -228,6 +228,7 @@ def test_a_refit_follows_h0_to_the_optimum_only_if_it_converges(scale, converges
     quick, plain = (trainer.train(unscaled, plain=plain) for plain in (False, True))
     np.testing.assert_allclose(quick.predictions, optimum if converges else stops, atol=1e-8)
     np.testing.assert_allclose(plain.predictions, stops, atol=1e-8)
+    assert (quick.at_optimum, plain.at_optimum) == (converges, False)
 
 
 def test_digits_do_not_depend_on_what_else_was_asked():

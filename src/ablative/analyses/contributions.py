@@ -9,6 +9,7 @@ from ablative.analyses.usage import Usages
 from ablative.common.arrays import Estimator
 from ablative.engine.engine import Engine
 from ablative.engine.names import Part, altered_in
+from ablative.engine.promises import Promise
 from ablative.engine.timing import least, timed_fit
 from ablative.engine.variant import H0, STEPWISE, Fit, Variant
 from ablative.records.recommendation import RECOMMENDED
@@ -110,6 +111,9 @@ class Contributions:
         """Add a row of resources. The times and size are those of `timed`, if it is given."""
         measured = fits if timed is None else [timed_fit(self.board.engine, timed)]
         methods = {name for fit in fits for name in fit.shortcuts or ["refit"]} - {STEPWISE}
+        promise = self.study.backend.terms(methods).promise
+        if promise == Promise.DIGITS and any(fit.at_optimum for fit in fits):
+            promise = Promise.OPTIMUM
         row = Resources(
             kind=series.kind,
             part=series.part,
@@ -118,7 +122,7 @@ class Contributions:
             model_bytes=next((fit.model_bytes for fit in measured if fit.model_bytes), None),
             method="+".join(sorted(methods)) or "refit",
             compute_seconds=sum(fit.seconds for fit in fits),
-            promise=self.study.backend.terms(methods).promise.value,
+            promise=promise.value,
         )
         self.resources.append(row)
 

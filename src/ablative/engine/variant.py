@@ -203,6 +203,7 @@ class Fit:
     raw_failure: str = ""
     raw_warnings: list[str] = field(default_factory=list)
     drew_at_random: bool = False  # from numpy's or Python's global generator
+    at_optimum: bool = False  # a refit whose solvers followed H0 there
     seconds: float = 0.0
     fit_seconds: float | None = None
     predict_seconds: float | None = None

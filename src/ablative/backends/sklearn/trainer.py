@@ -32,7 +32,11 @@ from ablative.backends.sklearn.parts.tree import packages_in
 from ablative.backends.sklearn.parts.usage import changed_shares
 from ablative.backends.sklearn.shortcuts import root_for
 from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, SplitCache, Used
-from ablative.backends.sklearn.shortcuts.optimum import continue_to_optimum, has_iterative_part
+from ablative.backends.sklearn.shortcuts.optimum import (
+    continue_to_optimum,
+    has_iterative_part,
+    reached_optimum,
+)
 from ablative.backends.sklearn.surroundings import GlobalGenerators
 from ablative.common.arrays import Array, Estimator, Table, even_sample, take_rows, without_columns
 from ablative.data.evaluation import set_aside
@@ -278,6 +282,7 @@ class Trainer:
             margins=said.margins,
             masked=reduction.masked,
             removal=removal,
+            at_optimum=follows and reached_optimum(model),
             fit_seconds=None if follows else fit_seconds,  # which would not be the user's
             predict_seconds=predict_seconds,
             model_bytes=_pickled_size(model) if is_first and not follows else None,
