@@ -19,11 +19,12 @@ from ablative.results.loading import read_origin, reading
 from ablative.results.predictions import Predictions
 from ablative.results.runs import Runs, read_runs
 from ablative.runtime import layout
+from ablative.runtime.registry import PROXY_PREDICTIONS
 
 Given = Result | str | os.PathLike[str]
 NUMBERS = ("old_delta", "new_delta", "change", "change_low", "change_high")
-NEEDED_FILES = (layout.MANIFEST, layout.SCORING, layout.PREDICTIONS)
-ROW_FILES = (layout.SPLITS, layout.TRUTH)
+PREDICTION_FILES = {layout.SCORING, layout.PREDICTIONS, layout.SPLITS, layout.TRUTH}
+READ_FILES = {layout.MANIFEST, PROXY_PREDICTIONS, *PREDICTION_FILES}
 LISTED = {"came": Status.CAME, "went": Status.WENT, "flipped_by_chance": Status.FLIPPED}
 
 
@@ -82,7 +83,7 @@ def _audit(result: Result) -> Iterator[Audit]:
         return
     with TemporaryDirectory(prefix="ablative-") as scratch:
         folder = Path(scratch)
-        for name in NEEDED_FILES + (() if report.experiment else ROW_FILES):
+        for name in READ_FILES.intersection(files.names):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(files.read(name))  # checked against the manifest
         with reading(Path(layout.PREDICTIONS)):
