@@ -11,7 +11,13 @@ from scipy.sparse.csgraph import connected_components
 
 from ablative.common.arrays import Array
 from ablative.records.scores import Scored
-from ablative.stats.interval import FITS_FOR_A_SPREAD, SHARED_TRAINING, Scorer, t_quantile
+from ablative.stats.interval import (
+    FITS_FOR_A_SPREAD,
+    SHARED_TRAINING,
+    Scorer,
+    jackknife_terms,
+    t_quantile,
+)
 from ablative.stats.losses import Predicted
 from ablative.stats.seeds import Reported, SeedScorer
 
@@ -62,10 +68,7 @@ class Sample:
         return Effect(own - self._h0_influence, unseen)
 
     def jackknife(self, influence: Array) -> Array:
-        """A term for each row or cluster. Their squares add up to the delta's variance."""
-        sums = np.bincount(self.units, self.scorer.row_means(influence))
-        others = len(self.units) - np.bincount(self.units)
-        return np.asarray(sums / others * math.sqrt(1 - 1 / self.unit_count))
+        return jackknife_terms(self.scorer.row_means(influence), self.units)
 
 
 class Pairing:

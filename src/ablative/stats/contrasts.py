@@ -81,7 +81,7 @@ class ContrastScorer(Scorer):
         evened = (by_unit / self._unit_rows)[self._unit_of]
         spread = self._spread(Measured(0.0, evened, np.empty(0), by_split))
         spread = replace(spread, effective_rows=self._rows_behind_the_lead)
-        unseen = self._unseen_scale * spread.quantile**2 / spread.effective_rows
+        unseen = self._unseen_effect(spread)
         return Margins(max(spread.half_width, self.eps), unseen, self._luck_of_training(spread))
 
     @cached_property

@@ -62,6 +62,17 @@ class Scoring:
         """Those of the training rows, so that recalibration sees no test row's class."""
         return np.asarray(np.average(self.mean_model().values, axis=0, weights=self.cases.weights))
 
+    def at(self, positions: Array) -> "Scoring":
+        """For these of the predictions, in rising order. Any recalibration has to come first."""
+        split_of = np.searchsorted(self.cases.starts, positions, side="right") - 1
+        firsts = np.flatnonzero(np.diff(split_of, prepend=-1))
+        return replace(
+            self,
+            rules=replace(self.rules, recalibrate=False),
+            trains=[self.trains[split] for split in split_of[firsts]],
+            tests=np.split(self.rows[positions], firsts[1:]),
+        )
+
     def by(self, metric: Metric) -> "Scoring":
         """By another metric, in whose units a tolerance that is a number means nothing."""
         tolerance = self.rules.tolerance if isinstance(self.rules.tolerance, str) else "auto"
@@ -203,7 +214,7 @@ class Scorer:
         if self._blocks is not None:
             spread = replace(spread, effective_rows=self._rows_by_rms(scored))
         widening = max(scarcity, self._noise_concentration(movement)) if moved_fits else 1.0
-        unseen = widening * self._unseen_scale * spread.quantile**2 / spread.effective_rows
+        unseen = self._unseen_effect(spread, widening)
         lowest, highest = self._possible_deltas()
         return Comparison(
             value=self.metric.shown(measured.error),
@@ -225,18 +236,10 @@ class Scorer:
 
     def compare_among(self, chosen: Array, predicted: Predicted) -> Comparison | None:
         """The comparison on the `chosen` rows alone; None if they are too few for an interval."""
-        tests = [test[chosen[test]] for test in self.scoring.tests if chosen[test].any()]
-        if not tests:
+        kept = np.flatnonzero(chosen[self.rows])
+        if not len(kept):
             return None
-        # The shift is the one found on all rows.
-        rules, kept = replace(self.rules, recalibrate=False), chosen[self.rows]
-        trains = [
-            train
-            for train, test in zip(self.scoring.trains, self.scoring.tests, strict=True)
-            if chosen[test].any()
-        ]
-        among = replace(self.scoring, rules=rules, trains=trains, tests=tests)
-        scorer = type(self)(among, self.baseline.take(kept))
+        scorer = type(self)(self.scoring.at(kept), self.baseline.take(kept))
         if scorer.independent_units < 2 or math.isnan(scorer.baseline_error):
             return None
         return scorer.compare(self.as_scored(predicted).take(kept))
@@ -279,6 +282,10 @@ class Scorer:
     def _unseen_scale(self) -> float:
         error = max(self.baseline_error, self.eps)
         return self.metric.unseen_scale(self.cases, self.baseline, error, self.mean_error)
+
+    def _unseen_effect(self, spread: Spread, widening: float = 1.0) -> float:
+        """An effect that is so rare that these rows may have missed it."""
+        return widening * self._unseen_scale * spread.quantile**2 / spread.effective_rows
 
     def _luck_of_training(self, spread: Spread) -> float:
         """A holdout has one training set, on which a part may happen to overfit less than usual."""
@@ -341,8 +348,14 @@ def _variance(psi: Array, units: Array | None) -> float:
     """Of the mean of the rows' influences: by the jackknife over rows, or over these units."""
     if units is None:
         return _independent_variance(psi)
+    terms = jackknife_terms(psi, units)
+    return float(terms @ terms)
+
+
+def jackknife_terms(psi: Array, units: Array) -> Array:
+    """One for each unit. Their squares add up to the variance of the mean influence."""
     left_out = np.bincount(units, psi) / (len(psi) - np.bincount(units))
-    return (1 - 1 / len(left_out)) * float(left_out @ left_out)
+    return np.asarray(left_out * math.sqrt(1 - 1 / len(left_out)))
 
 
 def _independent_variance(psi: Array) -> float:

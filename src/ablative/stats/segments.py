@@ -28,15 +28,7 @@ class SegmentScorer(Scorer):
 
     def __init__(self, whole: Scorer, positions: Array) -> None:
         self.whole, self.positions = whole, positions
-        split_of = np.searchsorted(whole.cases.starts, positions, side="right") - 1
-        firsts = np.flatnonzero(np.diff(split_of, prepend=-1))
-        scoring = replace(
-            whole.scoring,
-            rules=replace(whole.rules, recalibrate=False),
-            trains=[whole.scoring.trains[split] for split in split_of[firsts]],
-            tests=np.split(whole.rows[positions], firsts[1:]),
-        )
-        super().__init__(scoring, whole.baseline.take(positions))
+        super().__init__(whole.scoring.at(positions), whole.baseline.take(positions))
 
     @cached_property
     def eps(self) -> float:
