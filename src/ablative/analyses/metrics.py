@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ablative.common.errors import InputError
-from ablative.records.report import BASELINE, MetricInfo
+from ablative.records.report import BASELINE, MetricInfo, Report
 from ablative.records.scores import ByMetric, Contribution, Kind, Scored, Verdict, by_metric
 from ablative.results.predictions import Predictions
 from ablative.stats.interval import Scorer, Scoring
@@ -53,6 +54,17 @@ def info_of(scorer: Scorer) -> MetricInfo:
         positive=metric.positive,
         given=metric.reads if scorer.truth.classes and not metric.key else None,
     )
+
+
+def with_metric_rows(report: Report, stored: Predictions, further: Sequence[Metric]) -> Report:
+    """With each variant by the deciding metric and by the `further` ones. Any others stay."""
+    infos = {info.name: info for info in report.metrics}
+    rows = {name: [row for row in report.by_metric if row.metric == name] for name in infos}
+    rows[report.metric] = [by_metric(report.metric, row) for row in report.variants]
+    for metric in further:
+        infos[metric.name], rows[metric.name] = by_other_metric(stored, metric, report.variants)
+    by_metrics = [row for own in rows.values() for row in own]
+    return replace(report, metrics=list(infos.values()), by_metric=by_metrics)
 
 
 def by_other_metric(

@@ -100,6 +100,14 @@ class Contribution(Scored):
         """How many single parts it does without."""
         return len(self.columns) + len(self.stages) + len(self.altered or [])
 
+    def holds(self, other: "Contribution") -> bool:
+        """Whether it does without all that the other does without."""
+        return (
+            set(other.columns) <= set(self.columns)
+            and set(other.stages) <= set(self.stages)
+            and set(other.altered or []) <= set(self.altered or [])
+        )
+
     @property
     def can_go(self) -> bool:
         return self.verdict in DISPENSABLE and not self.harms

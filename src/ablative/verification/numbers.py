@@ -10,11 +10,11 @@ from ablative.analyses.experiments import as_experiment
 from ablative.analyses.findings import score_findings
 from ablative.analyses.gate import held
 from ablative.analyses.harms import harm_findings
-from ablative.analyses.metrics import by_other_metric, info_of
+from ablative.analyses.metrics import info_of, with_metric_rows
 from ablative.analyses.plan import NOT_NEEDED
 from ablative.analyses.segments import Segments
 from ablative.records.report import VOIDING, Finding, GateRule, Report
-from ablative.records.scores import Contribution, Kind, by_metric, ranked
+from ablative.records.scores import Contribution, Kind, ranked
 from ablative.records.serialising import Json
 from ablative.results.predictions import Predictions
 from ablative.results.tables import documents, sheets
@@ -32,25 +32,16 @@ def recomputed(report: Report, stored: Predictions, own: Mapping[str, Any]) -> R
     if report.metric not in skipped:
         report = _by_deciding_metric(report, stored)
     rows = {row.key: row for row in report.variants}
-    infos, by_metrics = report.metrics[:1], [by_metric(report.metric, r) for r in report.variants]
-    for info in report.metrics[1:]:
-        found = [row for row in report.by_metric if row.metric == info.name]
-        if info.name not in skipped:
-            metric = stored.metric_called(info.name, own)
-            info, found = by_other_metric(stored, metric, report.variants)
-        infos, by_metrics = [*infos, info], by_metrics + found
-    gate = [_held_again(rule, rows) for rule in report.gate]
+    further = [info.name for info in report.metrics[1:] if info.name not in skipped]
+    report = with_metric_rows(report, stored, [stored.metric_called(n, own) for n in further])
     if report.experiment:
         report = as_experiment(report, stored.scorer, report.experiment.seeds, report.across)
-    return replace(report, metrics=infos, by_metric=by_metrics, gate=gate)
+    return replace(report, gate=[_held_again(rule, rows) for rule in report.gate])
 
 
 def _by_deciding_metric(report: Report, stored: Predictions) -> Report:
-    published, scorer, h0 = (
-        {row.key: row for row in report.variants},
-        stored.scorer,
-        report.baseline,
-    )
+    published = {row.key: row for row in report.variants}
+    scorer, h0 = stored.scorer, report.baseline
     for kind, part in stored.positions.keys() - published.keys():
         if kind in set(Kind):
             raise ValueError(f"{layout.CONTRIBUTIONS} lacks the {kind} '{part}'")
@@ -100,7 +91,7 @@ def _held_again(rule: GateRule, rows: dict[tuple[str, str], Contribution]) -> Ga
         kinds = [rule.kind] if rule.kind else list(Kind)  # format 1 did not record it
         named = [rows[key] for kind in kinds if (key := (kind, rule.parts[0])) in rows]
         row = next((row for row in named if row.verdict == rule.verdict), named[0])
-    again = held(rule.rule, rule.parts, row)
+    again = held(rule.rule, rule.parts, row, rows.values())
     return again if rule.kind else replace(again, kind=None, why=rule.why)
 
 
