@@ -144,7 +144,7 @@ def test_a_segment_of_one_group_has_a_delta_and_no_interval():
         (np.arange(100.0), {"up to 19": 20, "over 79": 20}),
         (np.arange(100) / 7 + 12345, {"up to 12347.8": 20}),
         ([0.0] * 70 + list(range(1, 31)), {"up to 0": 70}),
-        (list(range(30)) + [99] * 70, {"over 29": 70}),
+        (list(range(30)) + [99] * 70, {"over 60": 70}),
         ([np.nan] * 25 + list(range(75)), {"(missing)": 25, "up to 24": 25}),
         (["a"] * 70 + list("bcd") * 10, {"a": 70, "(other)": 30}),
         (["(other)"] * 70 + list("bcd") * 10, {"(other)": 70, "(other)*": 30}),

@@ -152,6 +152,8 @@ def _fit_warnings(board: Scoreboard) -> list[Finding]:
         found.append(finding("fit-warning", thawed, message, fix))
     for message, parts in board.warnings.items():
         who = "The full model" if parts == ["H0"] else f"The model without {listing(parts, 3)}"
+        if not parts:
+            who = "One of the further models"
         fix = "The log has its full text."
         found.append(
             finding(

@@ -64,7 +64,7 @@ class Pairs(Analysis):
     @classmethod
     def check(cls, study: Study) -> None:
         ablate = study.options.ablate
-        if ablate.pairs is True and not (ablate.features or ablate.stages or ablate.settings):
+        if ablate.pairs is True and not (ablate.features or ablate.stages or study.settings):
             raise InputError(f"{KEY}: true takes the leading parts, so they must be dropped too.")
         _listed(study)
 

@@ -10,6 +10,7 @@ from ablative.analyses.plan import Plan, make_plan, works_for
 from ablative.analyses.protocol import Analysis
 from ablative.analyses.workload import Pace, Workload, share_of, workload_of
 from ablative.common.errors import listing
+from ablative.common.figures import number
 from ablative.engine.compartment import Compartment
 from ablative.engine.engine import Engine, ShortcutMismatch, Work
 from ablative.engine.resources import has_cheap_drops
@@ -54,7 +55,8 @@ class Recovery:
     def __str__(self) -> str:
         if math.isnan(self.value):
             return "by RMS"
-        return f"{metric_name(self.measure)} {self.value:.2f}, {self.low:.2f} to {self.high:.2f}"
+        value, low, high = map(number, (self.value, self.low, self.high))
+        return f"{metric_name(self.measure)} {value}, {low} to {high}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +66,10 @@ class Attribute:
     is_kept: bool  # it is itself a feature, and the recommendation keeps it
     from_all: Recovery
     from_kept: Recovery
+
+    @property
+    def is_recoverable(self) -> bool:
+        return self.from_all.recoverable or self.from_kept.recoverable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,27 +131,31 @@ class Proxies(Analysis):
         own = (row for row in self.steps if row.protected == attribute.protected)
         return [row for row in own if row.verdict == Verdict.NEEDED]
 
-    def _reading(self, attribute: Attribute) -> str:
+    def _reading(self, report: Report, attribute: Attribute) -> str:
         name, everything, kept = attribute.protected, attribute.from_all, attribute.from_kept
         itself = f" '{name}' is itself a feature, and is kept." if attribute.is_kept else ""
-        if not (everything.recoverable or kept.recoverable):
+        if not attribute.is_recoverable:
             return f"The other features are not shown to predict '{name}' ({everything}).{itself}"
         carriers = [row.part for row in self._carriers(attribute)]
         carried = "No single one is shown to carry it"
         if carriers:
             carried = f"It is carried by {listing(carriers, MOST_NAMED)}"
-        still = "It can still be" if kept.recoverable else "It is not shown that it can be"
-        return (
-            f"The other features predict '{name}' ({everything}). {carried}. {still} recovered"
-            f" from those that the recommendation keeps ({kept}).{itself}"
-        )
+        text = f"The other features predict '{name}' ({everything}). {carried}."
+        if not everything.recoverable:
+            text = (
+                f"All the other features together are not shown to predict '{name}' ({everything})."
+            )
+        if report.recommendation.names(Kind.FEATURE):
+            still = "It can still be" if kept.recoverable else "It is not shown that it can be"
+            text += f" {still} recovered from those of them that the recommendation keeps ({kept})."
+        return text + itself
 
     def answers(self, report: Report) -> list[Answer]:
         return [
             Answer(
                 "Proxies",
-                Verdict.NEEDED if own.from_all.recoverable else Verdict.NO_EFFECT,
-                self._reading(own),
+                Verdict.NEEDED if own.is_recoverable else Verdict.NO_EFFECT,
+                self._reading(report, own),
             )
             for own in self.attributes
         ]
@@ -170,7 +180,7 @@ class Proxies(Analysis):
             " column from the other features, and is retrained without each. A proxy is one without"
             " which its RMS is shown to rise. Beside that is what the proxy is worth to the full"
             " model. proxies.csv has every feature.",
-            *map(self._reading, self.attributes),
+            *(self._reading(report, own) for own in self.attributes),
             f"The second model is {models}. A stronger one may recover more.",
         ]
         headings = ["Proxy", "For", "Rise in its RMS", "Delta, real target", "Verdict, real target"]

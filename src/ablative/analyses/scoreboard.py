@@ -13,7 +13,8 @@ from ablative.engine.engine import Engine
 from ablative.engine.store import Store
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Fit, Variant
-from ablative.records.scores import Scored, Verdict
+from ablative.records.report import BASELINE
+from ablative.records.scores import Kind, Scored, Verdict
 from ablative.results.predictions import Predictions, SeriesInfo, Settings
 from ablative.stats.interval import TAIL, Rules, Scorer, Scoring
 from ablative.stats.losses import Predicted, Truth
@@ -134,10 +135,12 @@ class Scoreboard:
             series = replace(series, usage=replace(series.usage, is_h0=True))
         self.series.append(series)
         self._has_margins |= predicted.margins is not None
+        # The others, such as a ladder's steps, are numbered or coded and so mean nothing by name.
+        is_named = series.kind in {*Kind, BASELINE[0]}
         for message in sorted({message for fit in fits for message in fit.warnings}):
             parts = self.warnings.setdefault(message, [])
             # Variants repeat H0's warnings only when they happen to redo its work.
-            if parts[:1] != ["H0"] and series.part not in parts:
+            if is_named and parts[:1] != ["H0"] and series.part not in parts:
                 parts.append(series.part)
         return score(self.scorer, predicted, series.usage), fits
 

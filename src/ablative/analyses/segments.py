@@ -12,7 +12,7 @@ from ablative.analyses.protocol import Analysis
 from ablative.common.errors import listing
 from ablative.data.segments import LEAST_ROWS, POOLED, Segmentation, label
 from ablative.records.report import Report
-from ablative.records.scores import Contribution, Kind, Scored, Verdict
+from ablative.records.scores import DISPENSABLE, Contribution, Kind, Scored, Verdict
 from ablative.report.blocks import Answer, Cell, Section, Table, combined_cell
 from ablative.report.heat_map import heat_map
 from ablative.report.wording import counted, metric_name, spoken
@@ -111,9 +111,13 @@ class Segments(Analysis):
         if harmed:
             text = f"Of {count}, {listing(harmed)} would be harmed by a removal that looks safe."
             return [Answer("Segments", Verdict.NEEDED, text)]
-        dispensable = {row.key for row in report.variants if row.can_go}
+        if all(own.value == POOLED for own in self.baselines):
+            text = f"No value is on {LEAST_ROWS} scored rows, so no segment could be checked."
+            return [Answer("Segments", Verdict.INCONCLUSIVE, text)]
+        if not (dispensable := {row.key for row in report.variants if row.can_go}):
+            return []  # there is no removal to speak of
         cells = [cell for cell in self.steps if (cell.kind, cell.part) in dispensable]
-        unsettled = {cell.label for cell in cells if cell.verdict == Verdict.INCONCLUSIVE}
+        unsettled = {cell.label for cell in cells if cell.verdict not in DISPENSABLE}
         text = f"No dispensable part is shown to harm any of {count}."
         if unsettled:
             text += f" In {len(unsettled):,} of them the data cannot rule that out."

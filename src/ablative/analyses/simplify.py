@@ -22,7 +22,7 @@ from ablative.engine.names import altered_in, altering_parts
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Variant
 from ablative.records.report import BASELINE, Report
-from ablative.records.scores import DISPENSABLE, Scored
+from ablative.records.scores import DISPENSABLE, Scored, Verdict
 from ablative.report import axes
 from ablative.report.blocks import Section, Table, text_rows
 from ablative.report.wording import MEASURES, changes_by, metric_name, with_interval
@@ -38,7 +38,7 @@ KEY = "simplified", "simplified"
 FITS_FOR_EACH_PART, SHARE_REFITTED = 6, 0.25  # in a typical search
 MOST_NAMES = 60
 CARRIED_KEYS = ["target", "task", "weights", "fit_params", "split", "seed"]
-CARRIED_KEYS += ["metric", "tolerance", "recalibrate"]
+CARRIED_KEYS += ["metric", "tolerance", "recalibrate", "segments"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,15 +136,21 @@ class Simplify(NestedSearch[list[Step]], Scored):
         ]
         if not self.removed:
             return Section("The simplified model", paragraphs)
-        paragraphs[1] = f"There, {changes_by(report)} {with_interval(self)}. " + (
-            "So the simplified model is confirmed."
-            if self.confirmed
-            else "So the simplified model is not confirmed, and is not what this report recommends."
-        )
+        paragraphs[1] = f"There, {changes_by(report)} {with_interval(self)}. {self._conclusion()}"
         kept = listing(self.features, MOST_NAMES) or "no column, so it predicts the average"
         paragraphs.append(f"The model in simplified/ comes from one more search. It keeps {kept}.")
         table = Table(["Measure", "Full model", "Simplified"], rows)
         return Section("The simplified model", paragraphs, table)
+
+    def _conclusion(self) -> str:
+        if self.confirmed:
+            return "So the simplified model is confirmed."
+        why = "That is not shown to be within the tolerance"
+        if HARMS_A_SEGMENT in self.note:
+            why = "But some of the rows are shown to lose more than the tolerance"
+        elif self.verdict == Verdict.INCONCLUSIVE and self.note:
+            why = f"But that was no fair test ({self.note})"
+        return f"{why}, so the simplified model is not confirmed."
 
     def plot(self, report: Report) -> "Figure":
         (figure, plot), steps = axes.new_axes(3.2), self.steps
@@ -203,8 +209,11 @@ def _confirm(table: Contributions, delivered: Variant, choices: list[Variant]) -
     series = Series(*KEY, runs, usage, plain_runs=1 if is_delivered else 0)
     scored, fits = board.score(series)
     table.measure(series, fits, timed=delivered)
-    if scored.verdict in DISPENSABLE and table.harmed(board.predicted(fits), inputs[0]):
+    if scored.verdict not in DISPENSABLE:
+        return scored
+    # The delivered model may lack a set that a segment needs, though the splits' choices do not.
+    harmful = (variant for key, variant in table.variants.items() if table.rows[key].harms)
+    if any(map(delivered.includes, harmful)) or table.harmed(board.predicted(fits), inputs[0]):
         return scored.noted(HARMS_A_SEGMENT)
-    if scored.verdict in DISPENSABLE:
-        table.confirmed = delivered, series
+    table.confirmed = delivered, series
     return scored

@@ -11,9 +11,8 @@ from ablative.common.arrays import Table, is_named
 from ablative.common.errors import InputError
 
 # The keys of the report under which features are named, alone or in a list.
-NAMING_KEYS = frozenset(
-    {"part", "parts", "features", "columns", "removed", "covered_by", "first", "second"}
-)
+NAMING_KEYS = frozenset({"part", "parts", "features", "columns", "removed", "covered_by"})
+NAMING_KEYS |= {"first", "second", "segment", "protected"}
 
 
 def is_column(label: Any, X: Table) -> bool:

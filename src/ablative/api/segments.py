@@ -11,6 +11,7 @@ from ablative.api.labels import is_column, names_of
 from ablative.common.arrays import is_polars
 from ablative.common.errors import InputError
 from ablative.data.names import NameIndex
+from ablative.data.segments import LEAST_ROWS
 from ablative.engine.study import Study
 from ablative.studies.audit_columns import with_audit_columns
 from ablative.studies.from_objects import check_aligned
@@ -33,9 +34,10 @@ def _columns(key: str, given: Any, study: Study) -> dict[str, pd.Series]:
         return {}
     if isinstance(given, pd.DataFrame | Mapping):
         labelled = list(given.items())
+    elif isinstance(given, list) and given and all(isinstance(own, pd.Series) for own in given):
+        labelled = [(_name_of(own, key), own) for own in given]
     elif _labels_the_rows(given, study):
-        name = getattr(given, "name", None)
-        labelled = [(key.removesuffix("s") if name in {None, ""} else name, given)]
+        labelled = [(_name_of(given, key), given)]
     elif isinstance(names := names_of(given, study.X), list):
         found = NameIndex(study.names).find_all(names, key)
         return {name: study.column(study.names.index(name)) for name in found}
@@ -44,14 +46,23 @@ def _columns(key: str, given: Any, study: Study) -> dict[str, pd.Series]:
     columns = {}
     for name, labels in labelled:
         check_aligned(key, labels, study.X)
-        if np.ndim(labels) != 1 or str(name) in columns:
+        if str(name) in columns:
+            raise InputError(f"{key} has more than one column called '{name}'. Rename one.")
+        if np.ndim(labels) != 1:
             raise InputError(f"{key}: '{name}' must be one column. For several, pass a frame.")
         columns[str(name)] = pd.Series(labels)
     return columns
 
 
+def _name_of(labels: Any, key: str) -> Any:
+    name = getattr(labels, "name", None)
+    return key.removesuffix("s") if name in {None, ""} else name
+
+
 def _labels_the_rows(given: Any, study: Study) -> bool:
+    """As opposed to naming columns. Labels of the wrong number are refused later."""
     if isinstance(given, pd.Series):
         return True
-    is_listed = isinstance(given, Sized) and not isinstance(given, str)
-    return is_listed and len(given) == len(study.y) and not is_column(given, study.X)
+    if isinstance(given, str) or not isinstance(given, Sized) or is_column(given, study.X):
+        return False
+    return len(given) == len(study.y) or len(given) > max(len(study.names), LEAST_ROWS)

@@ -78,11 +78,13 @@ def _banded(column: pd.Series, scored: Array) -> tuple[Array, list[str]]:
 
 
 def _edge_text(edge: Any, known: pd.Series) -> str:
-    """For a fraction, the shortest number that divides the rows as it does."""
-    if known.dtype.kind != "f" or edge.is_integer():
+    """The shortest number that divides the rows as it does, rather than some row's own value."""
+    if known.dtype.kind not in "iuf" or (known == edge).sum() >= LEAST_ROWS:
         return cell_text(edge).removesuffix(" 00:00:00")
     above = known[known > edge].min()
-    rounded = (float(f"{(edge + above) / 2:.{digits}g}") for digits in range(1, FLOAT_DIGITS))
+    rounded = (float(f"{edge / 2 + above / 2:.{digits}g}") for digits in range(1, FLOAT_DIGITS))
+    if float(edge).is_integer():
+        rounded = (short for short in rounded if short.is_integer())
     return cell_text(next((short for short in rounded if edge <= short < above), edge))
 
 

@@ -21,6 +21,7 @@ from ablative.data.sparse import finite
 from ablative.data.splits import Design, Structure, make_design
 from ablative.engine.names import PartNames
 from ablative.engine.study import Study
+from ablative.engine.variant import Variant
 from ablative.studies.assemble import assemble
 from ablative.studies.study_key import content_key
 
@@ -87,14 +88,23 @@ def _for_a_preset(column: pd.Series) -> pd.Series:
 
 
 def _options(study: Study, protected: str) -> Options:
-    given, features = study.options, study.options.ablate.features
+    given, names = study.options, PartNames(study)
+    groups = {
+        name: [f"feature:{own}" for own in members]
+        for name, group in names.groups.items()
+        if group.variant == Variant(group.variant.columns)
+        and protected not in (members := [study.names[n] for n in sorted(group.variant.columns)])
+    }
+    features = given.ablate.features
     if isinstance(features, list):
-        find = PartNames(study).feature
-        features = [own for n in features if (own := find(n, "ablate.features").name) != protected]
+        listed = (names.feature(name, "ablate.features").name for name in features)
+        features = [name for name in listed if name != protected]
+    # A sparse matrix may have far too many columns to drop one by one, so its groups will do.
+    features = features or not (study.is_sparse and groups)
+    ablate = {"features": features, "groups": groups, "stages": False, "redundancy": True}
     return Options.model_validate(
         given.model_dump(include={"seed", "shortcuts", "threads", "familywise"})
-        | {"tolerance": TOLERANCE, "recalibrate": False}
-        | {"ablate": {"features": features or True, "stages": False, "redundancy": True}}
+        | {"tolerance": TOLERANCE, "recalibrate": False, "ablate": ablate}
     )
 
 
