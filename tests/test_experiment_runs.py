@@ -8,12 +8,13 @@ import subprocess
 import sys
 from itertools import pairwise
 
+import numpy as np
 import psutil
 import pytest
 
 import ablative
 from ablative.analyses.analysis import analyse
-from ablative.config.load import load_config, rerun_text
+from ablative.config.load import load_config
 from ablative.runtime.devices import VISIBLE, claimed, device_sets
 from ablative.runtime.run import Run
 from ablative.steps.fitting import fit_baseline
@@ -125,9 +126,34 @@ def test_runs_are_stale_once_an_input_changes(file, is_input, tmp_path):
     assert holds(loaded(config)[0], store) != is_input
 
 
+def test_a_copied_project_keeps_its_runs_and_is_judged_by_its_own_files(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    config = write_experiment(old, {"command": [*ARGUMENTS, "named.csv"]})
+    (old / "named.csv").touch()
+    store = new / analysed(config)[1].relative_to(old)
+    shutil.copytree(old, new)
+    (new / "named.csv").write_text("edited")
+    assert not holds(loaded(new / "config.yaml")[0], store)
+    shutil.move(old / "named.csv", new / "named.csv")
+    assert holds(loaded(new / "config.yaml")[0], store)
+
+
+def test_defaults_reach_a_named_function_as_they_are(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "def train(seed, kind=int, pair=(1, 2), rate=0.0, verbose=0): 0"
+    )
+    params = {"kind": "a", "pair": [3], "rate": 0, "verbose": 1}
+    code = {"command": None, "function": "own.py:train", "params": params}
+    study, _ = loaded(write_experiment(tmp_path, code, ablate={"settings": True}))
+    assert [own.changes for own in study.settings.values()] == [
+        ["kind: 'a' → <class 'int'>"],
+        ["pair: [3] → (1, 2)"],
+    ]
+
+
 def test_python_takes_a_command_with_paths_from_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(write_experiment(tmp_path).parent)
-    usual = {"params": {"gain": 1, "text": ""}, "settings": {"gain": {"gain": 0}}}
+    usual = {"params": {"gain": np.int64(1), "text": ""}, "settings": {"gain": {"gain": 0}}}
     for seeds in (2, range(3)):
         ablative.experiment(
             ARGUMENTS, **usual, seeds=seeds, higher_is_better=True, watch=["parts"], cache="runs"
@@ -155,7 +181,8 @@ def test_an_edit_during_the_run_stops_it(tmp_path, monkeypatch):
         ({}, {"data": "table.csv"}, "loads its own data"),
         ({}, {"metric": "auc"}, "belongs under 'experiment'"),
         ({}, {"segments": ["age"]}, "segments needs a table"),
-        ({}, {"simplify": True}, "simplify needs a table"),
+        ({"command": [*ARGUMENTS, True]}, {}, "true, false and null in quotes"),
+        ({}, {"ablate": {"settings": {"a": {"gain": "default"}}}}, "'gain' has no default"),
         ({}, {"ablate": {"sizes": True}}, "ablate.sizes needs a table"),
         ({}, {"ablate": {"settings": True}}, "function's defaults"),
     ],
@@ -166,14 +193,20 @@ def test_a_bad_config_is_refused(code, keys, message, tmp_path):
 
 
 def test_the_config_for_a_rerun_is_the_same_study(tmp_path):
-    config = load_config(write_experiment(tmp_path, FUNCTION | {"watch": ["parts"]}))
-    config.output.mkdir()
-    (config.output / "rerun.yaml").write_text(rerun_text(config, tmp_path))
-    moved = {"home": tmp_path, "output": config.output / "rerun"}
-    assert (
-        load_config(config.output / "rerun.yaml").as_json()
-        == config.model_copy(update=moved).as_json()
-    )
+    old, new = tmp_path / "old", tmp_path / "deeper/new"
+    code = FUNCTION | {"watch": ["parts", "linked", str(tmp_path / "outside")]}
+    write_experiment(old, code, purpose="\x7f\x85\u2028 é")
+    data = {"path": "linked/table.csv", "header": 1}  # which equals the default, True
+    write_study(old, name="table.yaml", data=data, model="m.py:build", metric="m.py:loss")
+    (old / "linked").symlink_to(tmp_path / "outside")
+    texts = {name: Run.for_config(old / name).rerun for name in ("config.yaml", "table.yaml")}
+    (shutil.move(old, new) / "results").mkdir()
+    for name, text in texts.items():
+        (new / "results/rerun.yaml").write_text(text, "utf-8")
+        due = load_config(new / name).model_copy(
+            update={"home": new, "output": new / "results/rerun"}
+        )
+        assert load_config(new / "results/rerun.yaml").model_dump_json() == due.model_dump_json()
 
 
 def test_devices_come_from_those_that_are_visible(monkeypatch):

@@ -1,16 +1,17 @@
 """Searches, which run once on each split's training rows, and again for the delivered answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
-from ablative.analyses.plan import Plan
+from ablative.analyses.plan import Plan, works_for
 from ablative.analyses.protocol import Analysis
 from ablative.analyses.workload import Pace, Workload
 from ablative.common.arrays import Array
 from ablative.data.splits import FOLDS
-from ablative.engine.engine import Engine
+from ablative.engine.engine import Engine, Work
 from ablative.engine.study import Study
+from ablative.engine.variant import H0
 
 Choice = TypeVar("Choice")
 
@@ -27,18 +28,35 @@ class NestedSearch(Analysis, Generic[Choice]):
         raise NotImplementedError
 
     @classmethod
+    def works(cls, study: Study, plan: Plan) -> list[Work]:
+        """An experiment has one search, whose runs are long. Its first round can be spread."""
+        if not study.is_experiment:
+            return []
+        searched = replace(study, design=study.search_design(study.row_numbers))
+        return works_for(searched, [H0, *study.settings.values()])
+
+    @classmethod
     def workload(cls, engine: Engine, plan: Plan, pace: Pace) -> Workload:
+        if engine.study.is_experiment:
+            return super().workload(engine, plan, pace)
         searches, (fits, seconds) = len(_rows(engine.study)), cls.effort(engine.study, pace)
         return Workload(searches * fits, searches * fits * seconds, most_batches=searches)
 
     @classmethod
     def fit_batch(cls, engine: Engine, plan: Plan, batch: int, count: int) -> None:
-        engine.map(partial(cls._search_alone, plan), _rows(engine.study)[batch::count])
+        if engine.study.is_experiment:
+            super().fit_batch(engine, plan, batch, count)
+        else:
+            engine.map(partial(cls._search_alone, plan), _rows(engine.study)[batch::count])
 
     @classmethod
     def nested(cls, engine: Engine, plan: Plan) -> tuple[list[Choice], Choice]:
         """A choice for each split, made without its test rows; and the delivered one."""
-        final, *outer = engine.map(partial(cls._search_alone, plan), _rows(engine.study))
+        if engine.study.is_experiment:
+            engine.compute(cls.works(engine.study, plan))
+            final, outer = cls.search(engine, engine.study.row_numbers, plan), []
+        else:
+            final, *outer = engine.map(partial(cls._search_alone, plan), _rows(engine.study))
         return outer or [final] * len(engine.study.design.splits), final
 
     @classmethod

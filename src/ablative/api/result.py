@@ -237,7 +237,8 @@ class Simplified(Result):
 
 
 def result_of(report: Report, files: Files, labels: Mapping[str, Hashable]) -> Result:
-    return (Simplified if "simplify" in report.analyses else Result)(report, files, labels)
+    has_model = "simplify" in report.analyses and not report.experiment
+    return (Simplified if has_model else Result)(report, files, labels)
 
 
 def load(folder: str | os.PathLike[str] = "results") -> Result:

@@ -15,7 +15,8 @@ from ablative.records.serialising import names_code
 
 SEED, OUTPUT = "seed", "output"  # the placeholders that Ablative fills in itself
 PLACEHOLDER = re.compile(r"\{(\{[\w.-]+\})\}|\{([\w.-]+)\}")  # doubled braces stand for themselves
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
+SEED_LIMIT = 2**32  # numpy's
+Seed = Annotated[int, Field(ge=0, lt=SEED_LIMIT)]
 
 
 def _arguments(given: Any) -> Any:
@@ -23,6 +24,8 @@ def _arguments(given: Any) -> Any:
         raise ValueError("it runs without a shell, so write a list: [python, train.py, ...].")
     if any(isinstance(argument, dict) for argument in given):
         raise ValueError('put each placeholder in quotes, as in "{seed}".')
+    if any(argument is None or isinstance(argument, bool) for argument in given):
+        raise ValueError('put true, false and null in quotes, as in "true".')
     return [str(one) if isinstance(one, Path) else one for one in given]
 
 

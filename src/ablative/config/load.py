@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from ablative.common.errors import InputError
-from ablative.config.schema import AnyConfig, Config, ExperimentConfig
+from ablative.config.schema import FOR_EXPERIMENTS, AnyConfig, Config, ExperimentConfig, Options
 from ablative.config.section import Section
 from ablative.records.serialising import names_code
 
@@ -61,12 +61,16 @@ _NamesStayText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.co
 _NamesStayText.add_constructor("tag:yaml.org,2002:int", _NamesStayText.integer_or_code)
 
 
-def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> AnyConfig:
+def load_config(path: Path) -> AnyConfig:
+    return anchored(written_config(path), path.absolute().parent)
+
+
+def written_config(path: Path) -> AnyConfig:
+    """With its paths as they were written."""
     given = read_yaml(path)
     if not isinstance(given, dict):
         raise InputError(f"{path} must hold keys, at least 'data: TABLE' and 'target: COLUMN'.")
-    config = config_from({**given, **(overrides or {})}, f"{path}: ")
-    return anchored(config, path.absolute().parent)
+    return config_from(given, f"{path}: ")
 
 
 def config_from(given: Any, prefix: str = "") -> AnyConfig:
@@ -96,8 +100,9 @@ def validated(section: type[S], given: Any, prefix: str = "") -> S:
 
 
 def as_yaml(value: Any) -> str:
-    """A value as one line of YAML, of which JSON is a subset."""
-    return json.dumps(value, ensure_ascii=False)
+    """A value as one line of YAML. That is JSON, but for characters that do not print."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(sign if sign.isprintable() else f"\\U{ord(sign):08x}" for sign in text)
 
 
 def model_file(source: str) -> Path | None:
@@ -188,10 +193,18 @@ def with_paths_moved(config: AnyConfig, move: Callable[[Path], Path]) -> AnyConf
     return config.model_copy(update=moved)
 
 
-def rerun_text(config: AnyConfig, home: Path) -> str:
-    """A config that, saved in the results folder, runs the same study into a folder beside it."""
-    again = config.model_copy(update={"home": home, "output": config.output / RERUN_OUTPUT})
-    again = with_paths_moved(again, lambda path: Path(os.path.relpath(path, config.output)))
-    keys = again.model_dump(mode="json", exclude_defaults=True)
+def rerun_text(written: AnyConfig, folder: Path) -> str:
+    """A config that, saved in the results folder, runs the same study into a folder beside it.
+
+    Absolute paths and links stay as they were written in `folder`, so that the project can move.
+    """
+    back = Path(os.path.relpath(folder.resolve(), anchored(written, folder).output))
+    again = written.model_copy(update={"home": written.home or Path()})
+    again = with_paths_moved(again, lambda path: back / path.expanduser())
+    # Defaults too, which a later version may change.
+    keys = again.model_dump(mode="json", exclude_none=True) | {"output": RERUN_OUTPUT}
+    if isinstance(written, ExperimentConfig):
+        for key in Options.model_fields.keys() - FOR_EXPERIMENTS:
+            del keys[key]
     lines = [f"# Runs this study again, into the folder '{RERUN_OUTPUT}' beside this file."]
     return "\n".join([*lines, *(f"{key}: {as_yaml(value)}" for key, value in keys.items()), ""])

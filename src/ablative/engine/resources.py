@@ -52,5 +52,6 @@ class Trainers:
             while kept and (len(kept) >= self._most or resident_bytes() > self._ceiling):
                 kept.pop(next(iter(kept))).forget()
             is_revisited = any(split.digest == own.digest for own in study.design.splits)
-            kept[split.digest] = study.backend.trainer(split, store if is_revisited else None)
+            needs_store = is_revisited or study.is_experiment  # which keeps its logs there
+            kept[split.digest] = study.backend.trainer(split, store if needs_store else None)
         return kept[split.digest]

@@ -17,7 +17,7 @@ from ablative.common.arrays import Array, Table, is_frame, table_bytes
 from ablative.config.schema import Options
 from ablative.data.segments import Segmentation
 from ablative.data.sparse import SparseTable
-from ablative.data.splits import Design, Split
+from ablative.data.splits import Design, Split, inner_design
 from ablative.engine.backend import Backend
 from ablative.engine.variant import Fit, Stage, Substitute, Variant
 from ablative.records.origin import Reading
@@ -68,6 +68,10 @@ class Study:
     def as_scored(self, split: Split, variant: Variant, fit: Fit) -> Fit:
         """The part of a stored fit that this study scores."""
         return fit
+
+    def search_design(self, rows: Array) -> Design:
+        """Where a search among these rows tries models, out of sight of the study's own tests."""
+        return inner_design(self.design, rows, self.options.seed)
 
     @property
     def is_sparse(self) -> bool:

@@ -15,7 +15,7 @@ TAKEN_HEADINGS = frozenset(
         *("bound", "columns", "cost", "delta", "features", "fraction", "high", "increment"),
         *("kind", "low", "masked", "method", "mistakes", "note", "part", "random", "reading"),
         *("relative", "removed", "replaced", "rms", "rows", "scores", "share", "size", "stages"),
-        *("step", "steps", "verdict"),
+        *("step", "steps", "verdict", "sd", "altered", "changes", "harms", "confirmed"),
     }
 )
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ablative.common.errors import AblativeError, InputError, RunError
-from ablative.config.load import config_from, load_config, model_file
+from ablative.config.load import anchored, config_from, model_file, rerun_text, written_config
 from ablative.config.schema import AnyConfig, ExperimentConfig
 from ablative.runtime import layout
 from ablative.runtime.folder import ResultsFolder
@@ -63,27 +63,30 @@ class Run:
     config: AnyConfig
     home: Path  # the folder in which the user's code runs
     source: str  # the config's file from the results folder, or the module's name
+    rerun: str  # the text of rerun.yaml
 
     @classmethod
-    def new(cls, config: AnyConfig, home: Path, source: Path | str) -> "Run":
-        """Writes nothing."""
+    def new(cls, written: AnyConfig, folder: Path, source: Path | str) -> "Run":
+        """For a config whose paths are relative to `folder`. It writes nothing."""
+        config = anchored(written, folder)
         results = ResultsFolder(config.output)
         results.refuse_as_inputs(named_inputs(config))
         if isinstance(source, Path):
             source = os.path.relpath(source.resolve(), results.path)
-        if not (home := (config.home or home).resolve()).is_dir() and config.home:
+        if not (home := (config.home or folder).resolve()).is_dir() and config.home:
             raise InputError(f"home: there is no folder {home}.")
-        return cls(results.work / "runs" / uuid.uuid4().hex[:8], config, home, source)
+        path = results.work / "runs" / uuid.uuid4().hex[:8]
+        return cls(path, config, home, source, rerun_text(written, folder))
 
     @classmethod
     def for_config(cls, file: Path) -> "Run":
-        return cls.new(load_config(file), file.absolute().parent, file)
+        return cls.new(written_config(file), file.absolute().parent, file)
 
     @classmethod
     def at(cls, path: Path) -> "Run":
         frozen = read_json(path / FROZEN)
         config = config_from(frozen["config"])
-        return cls(path.resolve(), config, Path(frozen["home"]), frozen["source"])
+        return cls(path.resolve(), config, Path(frozen["home"]), frozen["source"], frozen["rerun"])
 
     @property
     def results(self) -> ResultsFolder:
@@ -140,7 +143,7 @@ class Run:
                 shutil.rmtree(earlier, ignore_errors=True)
         (self.path / FAILURE).unlink(missing_ok=True)
         frozen = {"config": self.config.as_json(), "home": str(self.home), "source": self.source}
-        write_json(self.path / FROZEN, frozen | {"owner": asdict(owner)})
+        write_json(self.path / FROZEN, frozen | {"owner": asdict(owner), "rerun": self.rerun})
         return lock
 
     def _spare_another_study(self) -> None:

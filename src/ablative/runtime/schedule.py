@@ -15,6 +15,7 @@ SPARE_MINUTES, SPARE_MB = 10, 500
 TIME_MARGIN, MEMORY_MARGIN = 2, 1.5
 SCORING_REFITS = 40  # the joint variant, the search for parts to keep, and spot checks
 EXPERIMENT_SCORING_REFITS = 2  # it has no spot checks, and its hours must fit a partition's limit
+SEARCH_REFITS = 4  # the sets of settings that `simplify` tries, and the one that it confirms
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def _megabytes(run: Run, job: str) -> float:
 def _minutes(run: Run, job: str) -> float:
     if job == "baseline" or not (h0 := measured(run)):
         return BASELINE_MINUTES
-    is_experiment = isinstance(run.config, ExperimentConfig)
-    refits = EXPERIMENT_SCORING_REFITS if is_experiment else SCORING_REFITS
+    refits = SCORING_REFITS
+    if isinstance(run.config, ExperimentConfig):
+        refits = EXPERIMENT_SCORING_REFITS + (SEARCH_REFITS if run.config.simplify else 0)
     seconds = refits * h0.refit_seconds if job == "score" else TIME_MARGIN * h0.seconds[job]
     return SPARE_MINUTES + seconds / 60

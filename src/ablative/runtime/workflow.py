@@ -14,12 +14,12 @@ from typing import IO, Any
 from snakemake.io import ancient
 
 from ablative.common.errors import InputError, exit_on_error
-from ablative.config.load import anchored, config_from, read_yaml
+from ablative.config.load import config_from, read_yaml
 from ablative.config.schema import ExperimentConfig
 from ablative.runtime import layout
 from ablative.runtime.processes import Owner, kill_descendants
 from ablative.runtime.provenance import digest
-from ablative.runtime.registry import ANALYSES
+from ablative.runtime.registry import ANALYSES, SIMPLIFIED_CONFIG, SIMPLIFIED_MODEL
 from ablative.runtime.run import (
     CONFIG_VARIABLE,
     FROZEN,
@@ -100,7 +100,7 @@ class WorkflowStudy:
             home, source, keys = file.absolute().parent, str(file), read_yaml(file)
             given = {**keys, **given} if isinstance(keys, dict) else keys
         written = config_from(given, f"{source}: ")
-        self.run = Run.new(anchored(written, home), home, source if called.module else Path(source))
+        self.run = Run.new(written, home, source if called.module else Path(source))
         self.is_current = self.run.is_current() and self.run.model_is_unchanged()
         if self.is_current and (marker := next(self.run.path.parent.glob(f"*/{PUBLISHED}"), None)):
             self.run = replace(self.run, path=marker.parent)
@@ -170,7 +170,8 @@ class WorkflowStudy:
         plots += ["features"] if self.run.config.ablate.features else []
         names += self.run.results.present() if self.is_current else []
         if isinstance(self.run.config, ExperimentConfig):
-            names = [name for name in names if name not in {layout.SPLITS, layout.TRUTH}]
+            of_a_table = layout.SPLITS, layout.TRUTH, SIMPLIFIED_MODEL, SIMPLIFIED_CONFIG
+            names = [name for name in names if name not in of_a_table]
         return list(dict.fromkeys([*names, *layout.plot_files(plots)]))
 
     def earlier_plots(self, wildcards: object) -> list[str]:

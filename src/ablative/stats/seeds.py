@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from ablative.common.arrays import Array
 from ablative.records.experiment import MOST_SEEDS
@@ -58,8 +58,11 @@ class Noise:
 class SeedScorer(Scorer):
     """In place of predictions it holds scores: a row for each example of each seed."""
 
-    def __init__(self, scoring: Scoring, baseline: Predicted) -> None:
+    def __init__(self, scoring: Scoring, baseline: Predicted, choices: int = 1) -> None:
+        """With several `choices`, the examples' part of an interval holds for so many at once."""
         assert isinstance(scoring.metric, Reported)
+        tail = scoring.rules.tail
+        self._widening = float(ndtri(tail / choices) / ndtri(tail)) ** 2
         self.scoring, self.truth, self.rules = scoring, scoring.truth, scoring.rules
         self.rows, self.fits = scoring.rows, len(scoring.tests)
         self.baseline = self.own_baseline = baseline
@@ -189,7 +192,8 @@ class SeedScorer(Scorer):
         interaction = float((residuals**2).sum()) / ((seeds - 1) * (examples - 1))
         of_one_example = max(float(by_example.var(ddof=1)) - interaction / seeds, 0.0)
         unseen = UNSEEN_EXAMPLES * (largest / examples) ** 2
-        return Noise(seeds, of_one_seed, examples, of_one_example / examples + unseen)
+        of_examples = self._widening * (of_one_example / examples + unseen)
+        return Noise(seeds, of_one_seed, examples, of_examples)
 
     def _seeds_to_settle(self, delta: float, noise: Noise) -> int | None:
         """The fewest in all that are likely to give a verdict, though delta moves on the way."""

@@ -18,7 +18,6 @@ from ablative.analyses import batches
 from ablative.analyses.analysis import analyse
 from ablative.analyses.plan import Plan
 from ablative.backends.sklearn.source import make_importable, search_folders
-from ablative.config.load import rerun_text
 from ablative.config.schema import Config, ExperimentConfig
 from ablative.engine.engine import Engine, Progress, ShortcutMismatch
 from ablative.engine.resources import worker_bytes
@@ -115,9 +114,9 @@ def _score(run: Run, engine: Engine, plan: Plan) -> None:
     with _confirmed_after(run, engine):
         table_config = run.config if isinstance(run.config, Config) else None
         export(analyse(engine, plan), partial, table_config)
-    (partial / layout.RERUN).write_text(rerun_text(run.config, run.home), encoding="utf-8")
+    (partial / layout.RERUN).write_text(run.rerun, encoding="utf-8")
     if engine.study.is_experiment:  # only its runs have shown all that it reads
-        _note_origin(run, engine.study, inputs_read(engine.store.folder, run.fits.code))
+        _note_origin(run, engine.study, inputs_read(engine.store.folder, run.fits.code, run.home))
     shutil.rmtree(run.path / STAGED, ignore_errors=True)
     partial.rename(run.path / STAGED)
 
@@ -129,14 +128,14 @@ def _confirmed_after(run: Run, engine: Engine) -> Iterator[None]:
     try:
         yield
     except Exception:
-        _confirm(engine.study, engine.store.folder, code)
+        _confirm(engine.study, engine.store.folder, code, run.home)
         raise
-    _confirm(engine.study, engine.store.folder, code)
+    _confirm(engine.study, engine.store.folder, code, run.home)
 
 
-def _confirm(study: Study, store: Path, code: dict[str, str | None]) -> None:
+def _confirm(study: Study, store: Path, code: dict[str, str | None], home: Path) -> None:
     if study.is_experiment:
-        Inputs(store, code).stop_if_changed()
+        Inputs(store, code, home=home).stop_if_changed()
     else:
         confirm(study, store, code)
 
@@ -176,7 +175,7 @@ def _resume(run: Run, cores: int) -> tuple[Engine, Plan]:
     study = Study.load(run.path / STUDY)
     threadpool_limits(run.config.threads)
     store = run.results.store / run.fits.store
-    _confirm(study, store, run.fits.code)
+    _confirm(study, store, run.fits.code, run.home)
     engine = Engine(study, Store(store), cores, lambda *_: run.stop_if_abandoned())
     return engine, pickle.loads((run.path / PLAN).read_bytes())
 

@@ -31,8 +31,8 @@ def code_files(code: Code) -> set[Path]:
         return _with_imports([], [code.source.rpartition(":")[0]], code.folders)
     # The function counts by its own content, so that the script around it may ask for more seeds.
     source = getattr(inspect.getmodule(code.function), "__file__", None)
-    own = [path for path in named_files([source or ""], Path.cwd()) if not is_installed(path)]
-    return _with_imports(own, [], [str(Path.cwd())]) - set(own)
+    own = [path for path in named_files([source or ""], code.home) if not is_installed(path)]
+    return _with_imports(own, [], [str(code.home)]) - set(own)
 
 
 def named_files(texts: Iterable[str], home: Path) -> set[Path]:

@@ -12,19 +12,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ablative.backends.experiment.code import Command, FunctionHere
 from ablative.backends.experiment.study import ExperimentStudy
 from ablative.backends.sklearn.fingerprint import Fingerprint
 from ablative.config.schema import ExperimentConfig
 from ablative.runtime.layout import EVIDENCE
-from ablative.runtime.provenance import digest, file_digests, read_note, write_json
+from ablative.runtime.provenance import digest, file_digest, file_digests, read_note, write_json
 from ablative.studies.experiment_files import code_files, named_files, watched_files
 from ablative.studies.from_experiment import code_of, described, study_from_experiment
-from ablative.studies.guarding import Inputs
+from ablative.studies.guarding import AT_HOME, Inputs, condemn
 from ablative.studies.study_key import library_versions, training_code
 
 Digests = dict[str, str | None]
+WRITTEN = "written"  # in a folder of runs: notes of the files that changed while one ran
 INTERPRETER = re.compile(r"python[\d.]*")
 
 
@@ -70,13 +72,13 @@ def holds(study: ExperimentStudy, store: Path) -> bool:
         store.name.startswith(study.key)
         and (store / EVIDENCE).exists()
         and read_note(store / EVIDENCE).items() <= _outer_values(study).items()
-        and not Inputs(store).changed()
+        and not Inputs(store, home=study.code.home).changed()
     )
 
 
-def inputs_read(store: Path, files: Digests) -> Digests:
+def inputs_read(store: Path, files: Digests, home: Path) -> Digests:
     """For the manifest. An interpreter is left out, since whoever verifies it has another."""
-    found = Inputs(store, files).files()
+    found = Inputs(store, files, home=home).files()
     return {path: sha for path, sha in found.items() if not INTERPRETER.fullmatch(Path(path).name)}
 
 
@@ -92,25 +94,47 @@ def _outer_values(study: ExperimentStudy) -> Mapping[str, str]:
     return Fingerprint(code.function).outer_values() if isinstance(code, FunctionHere) else {}
 
 
+class _State(NamedTuple):
+    content: str | None
+    touched: int | None
+
+    @classmethod
+    def of(cls, file: Path) -> "_State":
+        return cls(file_digest(file), file.stat().st_ctime_ns if file.exists() else None)
+
+
 class _Guard:
     def __init__(self, study: ExperimentStudy, store: Path, files: Digests) -> None:
-        code, self._inputs = study.code, Inputs(store, files)
-        if isinstance(code, FunctionHere):
-            self._home, self._named = Path.cwd(), Fingerprint(code.function).named_files()
-        else:
-            self._home, self._named = code.home, set()
+        code, self._home = study.code, study.code.home
+        self._inputs = Inputs(store, files, home=self._home)
+        in_code = Fingerprint(code.function).named_files() if isinstance(code, FunctionHere) else ()
+        self._named = {self._name(file) for file in in_code}
 
     @contextmanager
     def __call__(self, texts: list[str]) -> Iterator[list[str]]:
         self._inputs.stop_if_changed()
-        named = {file: _stamp(file) for file in named_files(texts, self._home) | self._named}
+        given = (Path(text) for text in texts if named_files([text], self._home))
+        names = {str(path) if path.is_absolute() else f"{AT_HOME}{path}" for path in given}
+        new = (name for name in names | self._named if name not in self._inputs)
+        before = {name: _State.of(self._home / name) for name in new}
         imported: list[str] = []
         yield imported
-        # One that the run changed is a log or a checkpoint of its own, and no input.
-        read = [str(file) for file, before in named.items() if before and before == _stamp(file)]
-        self._inputs.note([*imported, *read])
+        self._inputs.note(self._name(Path(name)) for name in imported)
+        for name, state in before.items():
+            self._sort(name, state, _State.of(self._home / name))
         self._inputs.stop_if_changed()
 
+    def _sort(self, name: str, before: _State, after: _State) -> None:
+        """A file that every run writes to is a log or a checkpoint. One that changes during some
+        runs and is left alone by others is an input, which somebody has edited."""
+        written = Inputs(self._inputs.store, kind=WRITTEN, home=self._home)
+        if before.content != after.content:
+            written.note([name])
+        elif before == after and name in written:
+            condemn(self._inputs.store, str(self._home / name))
+        elif before == after:
+            self._inputs.note([name])
 
-def _stamp(file: Path) -> tuple[int, int] | None:
-    return (file.stat().st_ctime_ns, file.stat().st_size) if file.exists() else None
+    def _name(self, path: Path) -> str:
+        is_at_home = path.is_relative_to(self._home)
+        return f"{AT_HOME}{path.relative_to(self._home)}" if is_at_home else str(path)

@@ -16,6 +16,8 @@ from ablative.backends.experiment.backend import ExperimentBackend
 from ablative.backends.experiment.code import Code, Command, NamedFunction
 from ablative.backends.experiment.study import ExperimentStudy, Trial
 from ablative.backends.sklearn.fingerprint import Fingerprint
+from ablative.backends.sklearn.parts.parameters import ADDRESS
+from ablative.backends.sklearn.parts.settings import SEED_NAME, THREADS_NAME
 from ablative.common.errors import InputError, suggestion
 from ablative.config.experiment import SEED
 from ablative.config.load import model_file
@@ -31,7 +33,7 @@ from ablative.runtime.registry import ANALYSES
 from ablative.stats.losses import Truth
 
 LONGEST_VALUE = 80
-ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+HOW_IT_RUNS = re.compile(rf"{SEED_NAME.pattern}|{THREADS_NAME.pattern}|verbos\w*|silent|device")
 ONE_ROW = np.zeros(1, dtype=int)  # stands for the examples, of which only the code knows
 
 
@@ -111,6 +113,15 @@ def _column(key: str, options: ExperimentOptions) -> str:
     return f"across_{key}" if key in {heading(name, metric) for name in names} else key
 
 
+def _differ(one: Any, other: Any) -> bool:
+    """A config has no tuples, and may well say 0 for 0.0."""
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) != len(other) or any(map(_differ, one, other))
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return one != other
+    return described(one) != described(other)
+
+
 def _settings(options: ExperimentOptions, code: Code) -> dict[str, Variant]:
     spec, asked = options.experiment, options.ablate.settings
     defaults = cache(code.defaults)  # it may take a process, and the import of a large library
@@ -124,14 +135,18 @@ def _settings(options: ExperimentOptions, code: Code) -> dict[str, Variant]:
             choices = suggestion(name, [*spec.params, *defaults()])
             raise InputError(f"{key}: there is no parameter '{name}' in params. {choices}")
         if isinstance(value, str) and value == DEFAULT:
-            value = defaults().get(name, value)
+            if name in defaults():
+                value = defaults()[name]
+            elif not isinstance(known[name], str):  # among texts, "default" may be one more
+                raise InputError(f"{key}: '{name}' has no default that is known. Give it a value.")
         return Setting(
             name, described(value), value, f"{name}: {shown(known[name])} → {shown(value)}"
         )
 
     if not isinstance(asked, dict):
         shared = [name for name in spec.params if name in defaults() and name not in spec.across]
-        changed = [n for n in shared if described(spec.params[n]) != described(defaults()[n])]
+        switches = (name for name in shared if not HOW_IT_RUNS.fullmatch(name))
+        changed = [name for name in switches if _differ(spec.params[name], defaults()[name])]
         if not (asked := {name: {name: DEFAULT} for name in changed}):
             raise InputError(
                 "ablate.settings: true takes parameters back to the function's defaults, and none"

@@ -23,6 +23,7 @@ from ablative.studies.study_key import library_versions
 
 # In a folder of fits: notes of what they were made from, and of what they only may depend on.
 NOTES, HINTS = "read", "hints"
+AT_HOME = "./"
 # A long run probes the model again now and then, in a small share of its time.
 SECONDS_BETWEEN_PROBES, SHARE_FOR_PROBES = 10, 0.05
 _next_probe: dict[Path, float] = {}  # by folder of fits, in this process
@@ -39,16 +40,21 @@ def condemn(store: Path, what: str) -> NoReturn:
 class Inputs:
     """The files and libraries that fits in this folder were seen to use.
 
-    Each has a note of its own, so that processes need no lock.
+    Each has a note of its own, so that processes need no lock. A name that starts with `./` is
+    looked for in `home`, so that a project that was moved or copied is judged by its own files.
     """
 
     def __init__(
-        self, store: Path, files: Mapping[str, str | None] | None = None, kind: str = NOTES
+        self,
+        store: Path,
+        files: Mapping[str, str | None] | None = None,
+        kind: str = NOTES,
+        home: Path = Path(),
     ) -> None:
-        self.store, self._notes = store, store / kind
+        self.store, self._notes, self._home = store, store / kind, home.absolute()
         notes = [read_note(file) for file in self._notes.glob("*.json")]
         self._is_damaged = not all(note.keys() == {"name", "state"} for note in notes)
-        self._states = {str(note.get("name")): note.get("state") for note in notes}
+        self._states = {self._placed(str(note.get("name"))): note.get("state") for note in notes}
         self._states |= files or {}
         self._stamps: dict[str, object] = {}  # of what was last found unchanged
 
@@ -57,11 +63,17 @@ class Inputs:
         self.note([*files, *used.libraries])
 
     def note(self, names: Iterable[str]) -> None:
-        for name in set(names) - self._states.keys():
-            note = self._notes / f"{digest(name)[:24]}.json"
+        for name in (name for name in names if name not in self):
+            note, placed = self._notes / f"{digest(name)[:24]}.json", self._placed(name)
             if not note.exists():
-                write_json(note, {"name": name, "state": _state(name)})
-            self._states[name] = read_note(note).get("state")
+                write_json(note, {"name": name, "state": _state(placed)})
+            self._states[placed] = read_note(note).get("state")
+
+    def __contains__(self, name: str) -> bool:
+        return self._placed(name) in self._states
+
+    def _placed(self, name: str) -> str:
+        return str(self._home / name) if name.startswith(AT_HOME) else name
 
     def files(self) -> dict[str, str | None]:
         return {name: self._states[name] for name in sorted(self._states) if _is_file(name)}

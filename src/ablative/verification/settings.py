@@ -5,8 +5,9 @@ from itertools import product
 
 from ablative.config.schema import Config, ExperimentOptions, Options
 from ablative.data.names import folded
+from ablative.engine.names import PREFIXES
 from ablative.records.report import Report
-from ablative.records.scores import CHOSEN_HERE, Kind
+from ablative.records.scores import CHOSEN_APART, CHOSEN_HERE, Kind
 from ablative.records.serialising import metric_heading, names_code
 from ablative.results.predictions import Predictions
 from ablative.results.runs import Runs
@@ -15,12 +16,11 @@ from ablative.runtime.registry import ANALYSES
 from ablative.stats.interval import TAIL
 from ablative.studies.from_experiment import as_cell
 
-KIND_PREFIXES = ("feature:", "group:", "stage:", "member:", "setting:", "replacement:")
-
 
 def contradictions(options: Options, report: Report, stored: Predictions) -> Iterator[str]:
     rules, truth = stored.settings, stored.scoring.truth
-    comparisons = sum(CHOSEN_HERE not in row.note for row in report.variants)
+    notes = (row.note for row in report.variants)
+    comparisons = sum(CHOSEN_HERE not in note and CHOSEN_APART not in note for note in notes)
     if isinstance(options, ExperimentOptions):
         comparisons *= options.experiment.combinations
     metrics = options.metric_headings
@@ -78,7 +78,7 @@ def _disagreements(must_agree: dict[str, list[object]]) -> Iterator[str]:
 
 def _means(written: str, part: str) -> bool:
     """Whether a name in the config may stand for this part, as the study's own look-up has it."""
-    forms = [written, *(written.removeprefix(prefix) for prefix in KIND_PREFIXES)]
+    forms = [written, *(written.removeprefix(prefix) for prefix in PREFIXES)]
     names = {folded(form.replace("__regressor__", "__")) for form in forms}
     own = folded(part)
     return any(own == n or own.endswith(f"__{n}") or n.endswith(f"__{own}") for n in names)

@@ -26,12 +26,12 @@ def called(function: Function, params: Mapping[str, Any], seed: int) -> Any:
     result = function(seed=seed, **params)
     if isinstance(result, tuple):  # such as (loss, accuracy), which would pass for two examples
         raise TypeError("it returned a tuple. Return several scores as a dict, by name.")
-    return json.loads(json.dumps(result, default=_plain, skipkeys=True))
+    return json.loads(json.dumps(result, default=for_json, skipkeys=True))
 
 
-def _plain(value: Any) -> object:
+def for_json(value: Any) -> object:
     """Arrays, tensors and their scalars all have `tolist`."""
-    return value.tolist() if hasattr(value, "tolist") else f"a {type(value).__name__}"
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def defaults_of(function: Function) -> dict[str, Any]:
@@ -73,9 +73,7 @@ def _answer(question: Any) -> object:
     if "seed" in question:
         result = called(function, question["params"], question["seed"])
         return {"result": result, "imported": _imported()}
-    defaults = defaults_of(function).items()
-    # Others, such as a class, cannot be passed back in.
-    return {k: v for k, v in defaults if isinstance(v, str | float | int | list | tuple | None)}
+    return {name: repr(value) for name, value in defaults_of(function).items()}
 
 
 if __name__ == "__main__":

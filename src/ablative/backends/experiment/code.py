@@ -1,9 +1,9 @@
 """The three ways to run the user's code: an object here, a function by name, and a command."""
 
+import ast
 import copy
 import json
 import os
-import pickle
 import random
 import re
 import signal
@@ -15,9 +15,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from ablative.backends.experiment import call
+from ablative.backends.sklearn.parts.parameters import ADDRESS
 from ablative.common.errors import InputError, cause
 from ablative.config.experiment import OUTPUT, PLACEHOLDER, SEED
 from ablative.config.load import model_file
@@ -37,6 +39,16 @@ class Ran:
     imported: list[str] = field(default_factory=list)  # files, and libraries by name
 
 
+@dataclass(frozen=True, repr=False)
+class OwnDefault:
+    """A default that only the function's process knows, such as a class. It is left unsaid."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 @dataclass(frozen=True)
 class Place:
     """Where a process of the user's code runs."""
@@ -48,6 +60,7 @@ class Place:
 @dataclass(frozen=True)
 class FunctionHere:
     function: call.Function
+    home: Path = field(default_factory=Path.cwd)
 
     @property
     def name(self) -> str:
@@ -94,18 +107,20 @@ class NamedFunction:
     def defaults(self) -> dict[str, Any]:
         with TemporaryDirectory() as scratch:
             try:
-                return dict(self._ask({}, Place(Path(scratch, "log"), {})))
+                texts = self._ask({}, Place(Path(scratch, "log"), {}))
             except Failure as failure:
                 raise InputError(f"experiment: {self.name} cannot be loaded: {failure}") from None
+        return {name: _default_from(text) for name, text in texts.items()}
 
     def run(self, params: Params, seed: int, place: Place) -> Ran:
-        return Ran(**self._ask({"params": params, "seed": seed}, place))
+        said = {name: value for name, value in params.items() if not isinstance(value, OwnDefault)}
+        return Ran(**self._ask({"params": said, "seed": seed}, place))
 
     def _ask(self, question: Params, place: Place) -> Any:
         def start(output: Path) -> None:
             where = {"function": self.source, "folders": self.folders, "output": str(output)}
             program = [sys.executable, "-P", "-m", call.__name__]
-            _execute(program, self.home, place, pickle.dumps({**question, **where}))
+            _execute(program, self.home, place, cloudpickle.dumps({**question, **where}))
 
         return _written_by(start)
 
@@ -137,12 +152,20 @@ class Command:
 
         def text(found: re.Match[str]) -> str:
             value = found[1] or values[found[2]]
-            return str(value) if isinstance(value, str | Path) else json.dumps(value, default=str)
+            is_text = isinstance(value, str | Path)
+            return str(value) if is_text else json.dumps(value, default=call.for_json)
 
         return [PLACEHOLDER.sub(text, argument) for argument in self.arguments]
 
 
 Code = FunctionHere | NamedFunction | Command
+
+
+def _default_from(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return OwnDefault(ADDRESS.sub("", text))
 
 
 def _texts_in(value: Any) -> list[str]:

@@ -3,15 +3,18 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from ablative.backends.experiment.code import Code, Failure
 from ablative.backends.experiment.scores import of_metrics, sizes_of
+from ablative.common.arrays import Array
 from ablative.common.errors import FitError, listing
+from ablative.config.experiment import SEED_LIMIT
 from ablative.config.schema import ExperimentOptions
-from ablative.data.splits import Split
+from ablative.data.splits import Design, Split
 from ablative.engine.study import Study
 from ablative.engine.variant import Fit, Variant
 from ablative.records.experiment import AcrossValue
@@ -55,6 +58,14 @@ class ExperimentStudy(Study):
     @cached_property
     def metrics(self) -> list[Metric]:
         return reported_metrics(self.options.metric_headings, self.options.experiment.directions)
+
+    def search_design(self, rows: Array) -> Design:
+        """As many seeds again: those that follow the study's own."""
+        seeds = self.options.seeds
+        following = (n % SEED_LIMIT for n in count(max(seeds) + 1))
+        other = dict(zip(seeds, (n for n in following if n not in seeds), strict=False))
+        trials = [replace(trial, number=other[trial.number]) for trial in self.design.splits]
+        return replace(self.design, splits=trials)
 
     def as_scored(self, split: Split, variant: Variant, fit: Fit) -> Fit:
         assert isinstance(split, Trial)
