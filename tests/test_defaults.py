@@ -80,7 +80,7 @@ def test_the_default_tolerance_cannot_swallow_a_weak_models_lead():
     lead = baseline["mean_only_rms"] - baseline["rms"]
     assert default.summary["tolerance"] == pytest.approx(0.05 * lead)
     assert by_part(default).verdict[["young", "n0"]].tolist() == ["needed", "removable"]
-    assert "5% of H0's lead" in repr(default)
+    assert "5% of the full model's lead" in repr(default)
     assert stated.summary["tolerance"] == pytest.approx(0.01 * baseline["rms"])
     assert codes(stated) - codes(default) == {"wide-tolerance"}
 

@@ -186,7 +186,7 @@ def test_a_score_is_shown_as_users_know_it_and_tolerance_is_of_the_distance_to_p
     first = result.contributions.iloc[0]
     assert (first.part, first.verdict) == ("strong", "needed")
     assert first.roc_auc == pytest.approx(h0 - first.delta)
-    assert f"of {h0:.3f}. Predicting the mean gives 0.500." in repr(result)
+    assert f"of {h0:.3f}. Always predicting the average gives 0.500." in repr(result)
     assert "The score falls without 'strong'" in repr(result)
     assert result.summary["baseline"]["scores"]["y"]["auc"] == pytest.approx(h0)
 
@@ -213,7 +213,7 @@ def test_the_page_says_which_class_each_f1_is_about(tmp_path):
     result = ablative.ablate(LOGISTIC, X, TWO, metric=["f1(no)", "recall"], **QUICK)
     page = result.save(tmp_path).with_suffix(".md").read_text()
     assert "For recall, the positive class is 'yes'." in page
-    assert "Precision, recall and F1 below are for 'no'." in page
+    assert "Precision, recall and F1 are for 'no'." in page
 
 
 def test_of_several_targets_too_the_positive_class_is_1():
@@ -298,7 +298,7 @@ def test_the_report_shows_where_metrics_disagree(tmp_path):
     verdicts = result.metrics.query("part == 'sure'").verdict.tolist()
     assert verdicts == ["removable", "needed"]
     page = result.save(tmp_path).with_suffix(".md").read_text()
-    assert "By accuracy, 'sure' can go. By another metric, not." in page
+    assert "'sure' is not needed by accuracy, but is by another metric." in page
     assert "They disagree on these parts" in page
     pd.testing.assert_frame_equal(ablative.load(tmp_path).metrics, result.metrics)
     assert not verify_folder(tmp_path).problems

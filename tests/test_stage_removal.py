@@ -41,7 +41,7 @@ def test_a_dropped_union_branch_moves_no_later_selector():
     union = FeatureUnion([("pca", PCA(1)), ("raw", StandardScaler())])
     model = make_pipeline(union, picking(1, 2), Ridge())
     row = by_part(ablative.ablate(model, *linear_table(), **QUICK)).loc["featureunion__pca"]
-    assert (row.verdict, row.note) == ("no-effect", "masked")
+    assert (row.verdict, row.note.split("; ")[0]) == ("no-effect", "masked")
 
 
 def test_a_search_still_sets_the_width_of_a_masked_branch():

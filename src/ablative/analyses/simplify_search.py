@@ -15,11 +15,13 @@ from ablative.engine.engine import Engine, Work
 from ablative.engine.names import Part, PartNames, altering_parts, compatible
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Variant
+from ablative.records.scores import Kind
 from ablative.stats.interval import Comparison
 
 # Shares of the tolerance. The search stops short of it, so that its choice usually passes.
 DELTA_MARGIN, UPPER_MARGIN = 0.5, 0.9
 AHEAD = 3  # a model that beats H0 may have an upper limit of this many times its lead
+CHANGE_THE_MODEL = {Kind.STAGE, Kind.SETTING, Kind.REPLACEMENT}
 NOISE_FLOOR = 0.05  # smaller losses are ranked by cost alone
 
 
@@ -100,8 +102,11 @@ class PartSearch:
     def run(self) -> list[Step]:
         hopeful = [*self.costs.parts, *(part for part in self.plan.costs if part.kind == "group")]
         hopeful = [part for part in hopeful if not self._is_little_used(part)]
-        while hopeful := self._round(hopeful):
-            pass
+        # Once a stage has gone, every later trial is a refit. So those without a price wait.
+        waiting = [p for p in hopeful if p.kind in CHANGE_THE_MODEL and p not in self.plan.costs]
+        for parts in ([part for part in hopeful if part not in waiting], waiting):
+            while parts := self._round(parts):
+                pass
         return self.path
 
     def _is_little_used(self, part: Part) -> bool:

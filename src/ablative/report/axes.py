@@ -179,6 +179,8 @@ def _spaced_ticks(axes: "Axes", which: str, linear: float, low: float, high: flo
     scale = getattr(axes, f"{which}axis").get_transform().transform
     box = axes.get_window_extent()
     inches = (box.width if which == "x" else box.height) / axes.figure.dpi
+    if _callers_axes.get():  # a layout engine has yet to take the labels' room from it
+        inches /= 2
     per_unit = inches / float(scale([high])[0] - scale([low])[0])
 
     def collide(first: float, second: float) -> bool:
@@ -197,15 +199,22 @@ def _spaced_ticks(axes: "Axes", which: str, linear: float, low: float, high: flo
 def draw_by_verdict(
     axes: "Axes", rows: Sequence[Scored], places: Sequence[float], vertical: bool = False
 ) -> None:
-    # An unbounded interval reaches a little beyond all the others.
+    # An unbounded interval reaches a little beyond all the others, and ends in arrows.
     finite = [abs(v) for row in rows for v in (row.delta, *limits(row)) if math.isfinite(v)]
-    edge = 1.2 * max(finite, default=1.0)
+    edge = 1.2 * max(finite, default=0.0) or 1.0
+
+    def draw(places: Sequence[float], values: Sequence[float], form: str, **look: Any) -> None:
+        axes.plot(*((places, values) if vertical else (values, places)), form, **look)
+
     for verdict, (colour, _, marker) in VERDICTS.items():
         pairs = zip(rows, places, strict=True)
         chosen = [(at, row.delta, *limits(row)) for row, at in pairs if row.verdict == verdict]
-        if chosen:
-            at, delta, low, high = zip(*chosen, strict=True)
-            low, high = [max(end, -edge) for end in low], [min(end, edge) for end in high]
-            (axes.vlines if vertical else axes.hlines)(at, low, high, color=colour, linewidth=1.6)
-            x, y = (at, delta) if vertical else (delta, at)
-            axes.plot(x, y, marker, color=colour, label=verdict.value)
+        if not chosen:
+            continue
+        at, delta, low, high = zip(*chosen, strict=True)
+        ends = [max(end, -edge) for end in low], [min(end, edge) for end in high]
+        (axes.vlines if vertical else axes.hlines)(at, *ends, color=colour, linewidth=1.6)
+        draw(at, delta, marker, color=colour, label=verdict.value)
+        if unbounded := [place for place, end in zip(at, high, strict=True) if math.isinf(end)]:
+            for end, arrow in zip((-edge, edge), "v^" if vertical else "<>", strict=True):
+                draw(unbounded, [end] * len(unbounded), arrow, color=colour)

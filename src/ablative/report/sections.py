@@ -47,5 +47,7 @@ def _side_by_side(sections: list[tuple[Report, Section]]) -> Section:
         if table := section.table:
             headings = [table.headings[0], *first_study.across, *table.headings[1:]]
             values = [Cell(str(value)) for value in study.across.values()]
-            rows += [[row[0], *values, *row[1:]] for row in table.rows]
+            for name, *cells in table.rows:
+                said_once = name if study is first_study else replace(name, removal="")
+                rows.append([said_once, *values, *cells])
     return Section(first.title, paragraphs, Table(headings, rows))
