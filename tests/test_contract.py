@@ -253,7 +253,7 @@ def test_a_branch_is_passed_over_unless_it_is_replaced_by_drop(tmp_path):
     passed = loop_rms(model(("second", "passthrough", ["u1"])), X, y, splits)
     assert rms["columntransformer__second"] == pytest.approx(passed, abs=1e-9)
     assert rms["gone"] == pytest.approx(loop_rms(model(), X, y, splits), abs=1e-9)
-    assert "Set 'columntransformer__second' to 'passthrough'" in repr(result)
+    assert "Set 'columntransformer › second' to 'passthrough'" in repr(result)
 
     joblib.dump(full, tmp_path / "model.joblib")
     keys = {"ablate": {"replace": {"gone": {"stage": "second", "with": "drop"}}}}

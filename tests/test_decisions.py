@@ -98,7 +98,7 @@ def test_test_rows_take_no_part_in_the_choice():
 def test_nothing_can_go():
     simple = ablative.simplify(Ridge(), *linear_table(noise=0))
     assert (simple.removed, simple.delta) == ([], 0)
-    assert "Nothing can go" in repr(simple)
+    assert "Keep the model as it is" in repr(simple)
 
 
 def test_stages_and_members_go_and_a_masked_model_is_delivered(tmp_path):

@@ -82,7 +82,7 @@ def test_the_default_tolerance_cannot_swallow_a_weak_models_lead():
     assert by_part(default).verdict[["young", "n0"]].tolist() == ["needed", "removable"]
     assert "5% of the full model's lead" in repr(default)
     assert stated.summary["tolerance"] == pytest.approx(0.01 * baseline["rms"])
-    assert codes(stated) - codes(default) == {"wide-tolerance"}
+    assert codes(stated) - codes(default) == {"wide-tolerance", "segment-harmed"}
 
 
 def test_a_strong_model_gets_one_per_cent():

@@ -8,7 +8,7 @@ from ablative.analyses.experiments import for_each_value
 from ablative.analyses.findings import model_findings, unless_unread
 from ablative.analyses.gate import gate_rules
 from ablative.analyses.harms import HarmCheck, mark_harmed
-from ablative.analyses.metrics import by_other_metric, info_of
+from ablative.analyses.metrics import info_of, with_metric_rows
 from ablative.analyses.plan import Plan
 from ablative.analyses.protocol import Analysis
 from ablative.analyses.recommending import not_together, recommend
@@ -17,7 +17,7 @@ from ablative.analyses.table_findings import table_findings
 from ablative.engine.engine import Engine, ShortcutMismatch
 from ablative.records.recommendation import NOTHING
 from ablative.records.report import Finding, Report, Shortcuts, StageInfo, finding
-from ablative.records.scores import Kind, by_metric, ranked
+from ablative.records.scores import Kind, ranked
 from ablative.results.export import Outcome
 from ablative.runtime import layout
 from ablative.runtime.registry import ANALYSES
@@ -59,12 +59,7 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
     analyses |= _run(table, plan, after_advice=True)
     costs = {(part.kind, part.name): cost for part, cost in plan.costs.items()}
     rows = (replace(r, cost=costs[k]) if k in costs else r for k, r in table.rows.items())
-    variants, stored = ranked(rows), board.predictions()
-    infos = [info_of(board.scorer)]
-    by_metrics = [by_metric(infos[0].name, row) for row in variants]
-    for metric in study.metrics[1:]:
-        info, own = by_other_metric(stored, metric, variants)
-        infos, by_metrics = [*infos, info], by_metrics + own
+    deciding, stored = info_of(board.scorer), board.predictions()
     report = Report(
         format=layout.FORMAT,
         rows=len(study.y),
@@ -72,8 +67,8 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
         targets=study.truth.names,
         task="classification" if study.truth.classes else "regression",
         estimator=study.backend.name,
-        metric=infos[0].name,
-        metrics=infos,
+        metric=deciding.name,
+        metrics=[deciding],
         tolerance=board.scorer.tolerance,
         tolerance_setting=options.tolerance,
         recalibration=recalibration_of(board.scorer),
@@ -87,13 +82,13 @@ def _analyse(engine: Engine, plan: Plan, known: list[Finding]) -> Outcome:
         recommendation=recommendation,
         parameters=study.backend.parameters(),
         class_counts=_class_counts(study.truth),
-        variants=variants,
-        by_metric=by_metrics,
+        variants=ranked(rows),
+        by_metric=[],
         resources=table.resources,
         shortcuts=Shortcuts(list(engine.shortcut_checks()), list(engine.shortcuts_off())),
         analyses=analyses,
     )
-    return Outcome(report, stored, table.models)
+    return Outcome(with_metric_rows(report, stored, study.metrics[1:]), stored, table.models)
 
 
 def _run(table: Contributions, plan: Plan, *, after_advice: bool) -> dict[str, Analysis]:

@@ -10,13 +10,13 @@ from ablative.analyses.plan import Plan
 from ablative.analyses.rarity import Rarity
 from ablative.analyses.scoreboard import predict, scorer_for
 from ablative.common.arrays import Array
-from ablative.data.splits import inner_design
 from ablative.engine.engine import Engine, Work
 from ablative.engine.names import Part, PartNames, altering_parts, compatible
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, Variant
 from ablative.records.scores import Kind
 from ablative.stats.interval import Comparison
+from ablative.stats.seeds import SeedScorer
 
 # Shares of the tolerance. The search stops short of it, so that its choice usually passes.
 DELTA_MARGIN, UPPER_MARGIN = 0.5, 0.9
@@ -87,10 +87,14 @@ class Kept:
 class PartSearch:
     def __init__(self, engine: Engine, rows: Array, plan: Plan) -> None:
         self.engine, self.study, self.plan = engine, engine.study, plan
-        self.design = inner_design(self.study.design, rows, self.study.options.seed)
+        self.design = self.study.search_design(rows)
         self.scorer = scorer_for(engine, self.design)
+        if self.study.is_experiment:
+            # Other seeds confirm its choice, but the same examples do. So allow for every subset.
+            subsets = 2 ** len(self.study.settings)
+            self.scorer = SeedScorer(self.scorer.scoring, self.scorer.baseline, subsets)
         self.tolerance = self.scorer.tolerance
-        self.harm = HarmCheck(self.scorer, self.study, plan)
+        self.harm = None if self.study.is_experiment else HarmCheck(self.scorer, self.study, plan)
         self.costs, self.rarity = Costs(self.study, plan), Rarity(self.study.frame, rows)
         self.kept = Kept(self.study, plan.keep, coded_categories(self.study, self.scorer))
         self.path = [Step([], H0, self.scorer.compare(self.scorer.baseline))]
@@ -165,7 +169,7 @@ class PartSearch:
     def _harms(self, variant: Variant) -> bool:
         predictions = predict(self.engine, self.design.splits, variant)
         inputs = self.study.backend.inputs_changed(variant)
-        return predictions is None or bool(self.harm.harmed(predictions, inputs))
+        return predictions is None or bool(self.harm and self.harm.harmed(predictions, inputs))
 
     def _is_acceptable(self, outcome: Comparison) -> bool:
         # With few rows no interval is narrow, but a model that is clearly ahead is still better.

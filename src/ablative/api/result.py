@@ -43,7 +43,7 @@ class Result:
         As in the JSON files.
     recommendation : dict
         `drop` lists the `kind` and `part` of all that can go together, and `confirmed` says whether
-        rows that played no part in the choice bore that out.
+        rows that the search never saw bore that out.
     findings : list of dict
     baseline_rms : float
     """

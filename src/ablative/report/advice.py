@@ -46,7 +46,14 @@ def _has_parts(report: Report) -> bool:
 def _keep_everything(report: Report) -> str:
     if report.recommendation.confirmed:
         return "Keep the model as it is. The search found no simpler one within the tolerance."
-    return "Keep the model as it is. No part is shown to be safe to drop."
+    if any(row.can_go for row in report.of_kind(*SINGLE_KINDS)):
+        return (
+            "Keep the model as it is. What could go alone is listed under 'simplify.keep', or"
+            " makes the model warn when it is dropped."
+        )
+    return (
+        "Keep the model as it is. None of the parts that were tested is shown to be safe to drop."
+    )
 
 
 def _what_and_how_sure(report: Report) -> str:
@@ -60,11 +67,12 @@ def _what_and_how_sure(report: Report) -> str:
     effect = f"Without {them} {changes_by(report)} {with_interval(found)}"
     effect += f", where the tolerance is {number(report.tolerance)}."
     if found.delta_high >= report.tolerance:  # only where no prediction moved
-        effect = f"Without {them} no test prediction changes."
+        effect = f"Without {them} no {'score' if report.experiment else 'test prediction'} changes."
     basis = "runs" if report.experiment else "rows"
     sure = f"This is not confirmed, because the same {basis} both chose and scored the set."
     if found.confirmed:
-        sure = "This is confirmed, on rows that played no part in choosing the set."
+        unseen = "seeds" if report.experiment else "rows"
+        sure = f"This is confirmed: the search's choice was scored on {unseen} that it never saw."
     return f"Drop {what}. {effect} {sure}"
 
 
@@ -94,12 +102,8 @@ def _cautions(report: Report) -> str:
             " blanks."
         )
     if kept := [spoken(row.kind, row.part) for row in report.variants if KEEP in row.note]:
-        is_ = "is" if len(kept) == 1 else "are"
         named = listing(kept) if len(kept) <= MOST_KEPT else f"the parts that are noted '{KEEP}'"
-        sentences.append(
-            f"This holds provided that you keep {named}, which could go alone but {is_} not"
-            " shown to be safe beside this set."
-        )
+        sentences.append(f"This holds provided that you keep {named}, which could go alone.")
     return " ".join(sentences)
 
 
@@ -110,28 +114,25 @@ def _savings(report: Report) -> str:
         sentences.append(f"The columns to gather fall from {total:,} to {total - dropped:,}.")
     if found.cost is not None and found.cost_before and found.cost < found.cost_before:
         sentences.append(f"Your costs fall from {found.cost_before:g} to {found.cost:g}.")
-    key = (
-        ("simplified", "simplified")
-        if found.confirmed
-        else found.row and (found.row.kind, found.row.part)
-    )
-    before, after = (report.resources_of.get(k or BASELINE) for k in (BASELINE, key))
-    if (
-        before
-        and after
-        and 0 < (after.model_bytes or 0) < NOTICEABLY_SMALLER * (before.model_bytes or 0)
-    ):
-        sizes = map(file_size, (before.model_bytes, after.model_bytes))
-        sentences.append("The saved model shrinks from {} to {}.".format(*sizes))
+    sizes = {key: row.model_bytes or 0 for key, row in report.resources_of.items()}
+    before, after = sizes[BASELINE], 0
+    if found.confirmed:
+        after = sizes["simplified", "simplified"]
+    elif found.row:
+        after = sizes[found.row.kind, found.row.part]
+    if 0 < after < NOTICEABLY_SMALLER * before:
+        sentences.append(f"The saved model shrinks from {file_size(before)} to {file_size(after)}.")
     return " ".join(sentences)
 
 
 def _next(report: Report) -> str:
     them = _them(report.recommendation)
     if report.experiment:
-        return (
-            f"To be sure, list {them} under 'require.not_needed' and run again with another seed."
-        )
+        if report.recommendation.confirmed:
+            return ""
+        if "simplify" in report.analyses:
+            return "'simplify' could not confirm a set. Run it again with more seeds."
+        return "To be sure, turn on 'simplify', which chooses and confirms on different seeds."
     if report.recommendation.confirmed:
         return f"Retrain without {them}, or use simplified/model.joblib, which is that model."
     on_new_rows = f"list {them} under 'require.not_needed' and run 'ablative gate' on new rows"

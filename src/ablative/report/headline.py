@@ -177,6 +177,11 @@ def _needed(report: Report, parts: list[Contribution]) -> str:
         "No single part is shown to be needed. That says nothing against the model as a whole:"
         " where one part is dropped, the others may make up for it."
     )
+    if untested := len(report.features) - len(report.of_kind(Kind.FEATURE)):
+        text = (
+            "None of the parts that were tested alone is shown to be needed. That leaves out"
+            f" {counted(untested, 'column')}."
+        )
     if needed := [row for row in parts if row.verdict == Verdict.NEEDED]:
         worse = "The score falls" if report.metrics[0].higher_is_better else "The error rises"
         text = f"{worse} without {_names(sorted(needed, key=most_needed_first))}."
