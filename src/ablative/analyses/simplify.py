@@ -84,8 +84,9 @@ class Simplify(NestedSearch[list[Step]], Scored):
         )
         costs, variant = Costs(study, plan), path[-1].variant
         scored = _confirm(table, variant, [own[-1].variant for own in outer])
-        refit = engine.fit(study.design.splits[0], variant, plain=True)
-        table.models[SIMPLIFIED_MODEL] = study.backend.deliver(variant, like=refit)
+        if not study.is_experiment:  # whose code gives scores, and no model
+            refit = engine.fit(study.design.splits[0], variant, plain=True)
+            table.models[SIMPLIFIED_MODEL] = study.backend.deliver(variant, like=refit)
         dropped = [study.names[position] for position in sorted(variant.columns)]
         altered = [part.name for part in altered_in(study, variant)]
         return cls(
@@ -104,8 +105,8 @@ class Simplify(NestedSearch[list[Step]], Scored):
                     cost=costs.of(step.variant),
                     error=step.outcome.value,
                     delta=step.outcome.delta,
-                    delta_low=step.outcome.low,
-                    delta_high=step.outcome.high if n else 0.0,  # the first is H0 itself
+                    delta_low=step.outcome.low if n else 0.0,  # the first is H0 itself
+                    delta_high=step.outcome.high if n else 0.0,
                 )
                 for n, step in enumerate(path)
             ],
@@ -129,16 +130,25 @@ class Simplify(NestedSearch[list[Step]], Scored):
             [f"Test {metric}", *map(number, (report.baseline.error, self.error))],
             ["Delta", "", with_interval(self)],
         )
+        how = (
+            "each split's training rows alone, and its choice was scored on that split's test rows"
+        )
+        if report.experiment:
+            how = "other seeds than the study's, and its choice was scored on the study's own"
+            rows = rows[1:]  # it has no columns
         paragraphs = [
-            "What is the cheapest model that stays within the tolerance? The search ran on each"
-            " split's training rows alone, and its choice was scored on that split's test rows.",
+            f"What is the cheapest model that stays within the tolerance? The search ran on {how}.",
             "It found nothing simpler than the full model.",
         ]
         if not self.removed:
             return Section("The simplified model", paragraphs)
         paragraphs[1] = f"There, {changes_by(report)} {with_interval(self)}. {self._conclusion()}"
         kept = listing(self.features, MOST_NAMES) or "no column, so it predicts the average"
-        paragraphs.append(f"The model in simplified/ comes from one more search. It keeps {kept}.")
+        paragraphs.append(
+            f"It does without {listing(self.removed, MOST_NAMES)}."
+            if report.experiment
+            else f"The model in simplified/ comes from one more search. It keeps {kept}."
+        )
         table = Table(["Measure", "Full model", "Simplified"], rows)
         return Section("The simplified model", paragraphs, table)
 
@@ -159,7 +169,7 @@ class Simplify(NestedSearch[list[Step]], Scored):
         costs, deltas = [step.cost for step in steps], [step.delta for step in steps]
         plot.plot(costs, deltas, "o:", color="#888888", label="the search's own, hopeful view")
         if tested:
-            label = f"on unseen rows: {with_interval(self)}"
+            label = f"on unseen {'seeds' if report.experiment else 'rows'}: {with_interval(self)}"
             bars = axes.bars(tested, "delta")
             plot.errorbar([self.cost], [self.delta], bars, fmt="D", color=axes.BLUE, label=label)
         plot.annotate("full model", (costs[0], 0), (0, 6), textcoords="offset points", ha="center")
@@ -173,6 +183,7 @@ class Simplify(NestedSearch[list[Step]], Scored):
 
     def extra_texts(self, config: Config) -> dict[str, str]:
         given = config.model_dump(mode="json", exclude_defaults=True)
+        given["data"]["header"] = config.data.header  # 1 would pass for the default, True
         home = (config.output / SIMPLIFIED_CONFIG).parent
         for key in given["data"].keys() & {"path", "test_path"}:
             given["data"][key] = os.path.relpath(given["data"][key], home)
