@@ -27,10 +27,15 @@ def line(result, label):
     return next((own for own in repr(result).splitlines() if own.startswith(label)), "")
 
 
-def test_stored_audits_with_a_protected_column_can_be_compared(monkeypatch):
+def test_a_stored_audit_with_proxies_and_a_nameless_column_loads_and_compares(
+    monkeypatch, tmp_path
+):
     monkeypatch.setattr(pages, "draw_pictures", lambda *_: {})
-    result = ablative.ablate(Ridge(), X, Y, protected=SEX, **QUICK)
-    changes = ablative.compare(result, pickle.loads(pickle.dumps(result)))
+    table, options = X.rename(columns={"height": ""}), {"pairs": [("", "u0")], **QUICK}
+    result = ablative.ablate(Ridge(), table, Y, segments=[""], protected=SEX, **options)
+    loaded = ablative.load(result.save(tmp_path).parent)
+    assert loaded.pairs.equals(result.pairs)
+    changes = ablative.compare(result, pickle.loads(pickle.dumps(loaded)))
     assert changes.attrs["paired"]
     assert (changes.change_high == 0).all()
 
@@ -74,6 +79,12 @@ def test_whole_number_labels_come_back_and_groups_are_tried_as_proxies():
     matrix = sparse.csr_array(table.to_numpy())
     result = ablative.ablate(Ridge(), matrix, Y, protected=[3], features=False, **options)
     assert result.proxies.part.tolist() == ["body"]
+
+
+def test_a_protected_column_that_the_splits_keep_apart_is_not_called_hidden():
+    site = pd.Series(np.arange(len(Y)) // 100, name="site")
+    with pytest.raises(InputError, match="each value of 'site' on one side"):
+        ablative.ablate(Ridge(), X.assign(code=site), Y, groups=site, protected=site, **QUICK)
 
 
 def test_proxies_speak_of_a_recommendation_only_if_it_drops_columns():

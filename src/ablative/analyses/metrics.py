@@ -62,12 +62,12 @@ def with_metric_rows(report: Report, stored: Predictions, further: Sequence[Metr
     rows = {name: [row for row in report.by_metric if row.metric == name] for name in infos}
     rows[report.metric] = [by_metric(report.metric, row) for row in report.variants]
     for metric in further:
-        infos[metric.name], rows[metric.name] = by_other_metric(stored, metric, report.variants)
+        infos[metric.name], rows[metric.name] = _by_other_metric(stored, metric, report.variants)
     by_metrics = [row for own in rows.values() for row in own]
     return replace(report, metrics=list(infos.values()), by_metric=by_metrics)
 
 
-def by_other_metric(
+def _by_other_metric(
     stored: Predictions, metric: Metric, rows: Sequence[Contribution]
 ) -> tuple[MetricInfo, list[ByMetric]]:
     scorer = checked_scorer(stored.scoring.by(metric), stored.of(*BASELINE))

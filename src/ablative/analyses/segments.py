@@ -111,8 +111,11 @@ class Segments(Analysis):
         if harmed:
             text = f"Of {count}, {listing(harmed)} would be harmed by a removal that looks safe."
             return [Answer("Segments", Verdict.NEEDED, text)]
-        if all(own.value == POOLED for own in self.baselines):
-            text = f"No value is on {LEAST_ROWS} scored rows, so no segment could be checked."
+        if len(self.baselines) == len({own.segment for own in self.baselines}):
+            text = (
+                f"No column divides the scored rows into segments of {LEAST_ROWS} or more, so no"
+                " segment could be checked."
+            )
             return [Answer("Segments", Verdict.INCONCLUSIVE, text)]
         if not (dispensable := {row.key for row in report.variants if row.can_go}):
             return []  # there is no removal to speak of

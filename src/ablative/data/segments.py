@@ -82,6 +82,8 @@ def _edge_text(edge: Any, known: pd.Series) -> str:
     if known.dtype.kind not in "iuf" or (known == edge).sum() >= LEAST_ROWS:
         return cell_text(edge).removesuffix(" 00:00:00")
     above = known[known > edge].min()
+    if np.isinf(above):
+        above = edge + abs(edge) + 1
     rounded = (float(f"{edge / 2 + above / 2:.{digits}g}") for digits in range(1, FLOAT_DIGITS))
     if float(edge).is_integer():
         rounded = (short for short in rounded if short.is_integer())

@@ -4,7 +4,7 @@ import csv
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import MISSING, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -118,13 +118,15 @@ def _implied_by(report: Report) -> Recommendation:
 def _rows(path: Path, kind: type, across: dict[str, AcrossValue]) -> list[Json]:
     """A CSV file's rows as `plain` gave them, but with numbers as text."""
     lists = {field.name for field in fields(kind) if "list[" in str(field.type)}
+    # A name may be empty. Any other empty cell stands for the field's default.
+    names = {f.name for f in fields(kind) if f.type is str and f.default is MISSING}
     csv.field_size_limit(LARGEST_CELL)
     with path.open(encoding="utf-8", newline="") as file:
         rows = [
             {
                 key: json.loads(text) if key in lists else text.removeprefix("'")
                 for key, text in row.items()
-                if text or key == "part"
+                if text or key in names
             }
             for row in csv.DictReader(file)
         ]

@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ablative.common.errors import InputError
 from ablative.data.plain import plain_column
-from ablative.data.segments import LEAST_ROWS, MISSING, is_amount, segmentation
+from ablative.data.segments import is_amount, segmentation
 from ablative.engine.study import Study
-from ablative.studies.proxy_study import proxy_study
+from ablative.studies.proxy_study import check_predictable, proxy_study
 
 
 def with_audit_columns(
@@ -27,12 +26,7 @@ def with_audit_columns(
     scored = np.unique(np.concatenate([split.test for split in study.design.splits]))
     found = {name: segmentation(name, column, scored) for name, column in columns.items()}
     for name in protected:
-        if len(set(found[name].values) - {MISSING}) < 2:
-            raise InputError(
-                f"protected: '{name}' does not divide the {len(scored):,} scored rows into two or"
-                f" more segments of {LEAST_ROWS} rows, so there is nothing to predict. Name a"
-                " column whose values more rows share."
-            )
+        check_predictable(found[name], is_amount(columns[name]), study)
     return replace(
         study,
         segments=list(found.values()),

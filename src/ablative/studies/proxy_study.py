@@ -16,7 +16,7 @@ from ablative.config.model import ModelSpec
 from ablative.config.schema import Options
 from ablative.data.names import cell_text
 from ablative.data.plain import plain_column
-from ablative.data.segments import MISSING, NO_SEGMENT, Segmentation
+from ablative.data.segments import LEAST_ROWS, MISSING, NO_SEGMENT, Segmentation
 from ablative.data.sparse import finite
 from ablative.data.splits import Design, Structure, make_design
 from ablative.engine.names import PartNames
@@ -38,18 +38,50 @@ OTHER_PRESET, SPARSE_PRESET = "boosting", "ridge"
 TOLERANCE = "1%"  # `auto` would be next to nothing for a column that cannot be predicted
 
 
+def check_predictable(column: Segmentation, is_banded: bool, study: Study) -> None:
+    """Otherwise a failure to predict the column would be taken to show that it is hidden."""
+    name, has_value = column.name, _has_value(column)
+    if len(set(column.values) - {MISSING}) < 2:
+        raise InputError(
+            f"protected: '{name}' does not divide the scored rows into two or more segments of"
+            f" {LEAST_ROWS} rows, so there is nothing to predict. Name a column whose values more"
+            " rows share."
+        )
+    if study.names == [name]:
+        raise InputError(f"protected: '{name}' is the only feature, so it has no proxies.")
+    if is_banded:
+        return
+    sides = [
+        [np.unique(column.codes[rows[has_value[rows]]]) for rows in (split.train, split.test)]
+        for split in study.design.splits
+    ]
+    fix = "List it under segments instead, or change the splits."
+    if any(len(learnt) < 2 and len(tested) for learnt, tested in sides):
+        raise InputError(
+            f"protected: the training rows of a split hold only one value of '{name}', so it"
+            f" cannot be predicted there. {fix}"
+        )
+    if not any(np.isin(tested, learnt).any() for learnt, tested in sides):
+        raise InputError(
+            f"protected: the splits keep each value of '{name}' on one side, so no model could"
+            f" predict it for the test rows. {fix}"
+        )
+
+
+def _has_value(column: Segmentation) -> Array:
+    blanks = [n for n, value in enumerate(column.values) if value == MISSING]
+    return ~np.isin(column.codes, [NO_SEGMENT, *blanks])
+
+
 def proxy_study(column: Segmentation, is_banded: bool, study: Study) -> Study:
     """Its target is each row's segment: a class, or the number of its band.
 
     It has the study's splits, less the rows that have no value.
     """
-    blanks = [n for n, value in enumerate(column.values) if value == MISSING]
-    rows = np.flatnonzero(~np.isin(column.codes, [NO_SEGMENT, *blanks]))
+    rows = np.flatnonzero(_has_value(column))
     target = pd.DataFrame({column.name: column.codes[rows].astype(int)})
     positions = [n for n, name in enumerate(study.names) if name != column.name]
     names = [study.names[n] for n in positions]
-    if not names:
-        raise InputError(f"protected: '{column.name}' is the only feature, so it has no proxies.")
     spec = ModelSpec.model_validate({"estimator": _preset(study)})
     if study.is_sparse:
         X = finite(study.X[rows][:, positions])
@@ -60,7 +92,7 @@ def proxy_study(column: Segmentation, is_banded: bool, study: Study) -> Study:
         model = build_model(spec, X, target, not is_banded)
 
     def design(_: Array, own: Structure, __: Array) -> Design:
-        return _design_within(study, rows, own, column.name)
+        return _design_within(study, rows, own)
 
     options = _options(study, column.name)
     made = assemble(model, X, target, not is_banded, None, options, design, {}, set())
@@ -108,17 +140,12 @@ def _options(study: Study, protected: str) -> Options:
     )
 
 
-def _design_within(study: Study, rows: Array, own: Structure, protected: str) -> Design:
+def _design_within(study: Study, rows: Array, own: Structure) -> Design:
     place, whole = np.full(len(study.y), -1), study.design
     place[rows] = np.arange(len(rows))
     sides = ((place[split.train], place[split.test]) for split in whole.splits)
     pairs = [(train[train >= 0], test[test >= 0]) for train, test in sides]
     pairs = [(train, test) for train, test in pairs if len(test)]
-    if own.classes is not None and any(len(set(own.classes[a])) < 2 for a, _ in pairs):
-        raise InputError(
-            f"protected: the training rows of a split hold only one value of '{protected}', so it"
-            " cannot be predicted there. List it under segments instead, or change the splits."
-        )
     groups, times = whole.structure.groups, whole.structure.times
     structure = replace(
         own,
