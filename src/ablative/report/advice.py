@@ -117,7 +117,7 @@ def _savings(report: Report) -> str:
     sizes = {key: row.model_bytes or 0 for key, row in report.resources_of.items()}
     before, after = sizes[BASELINE], 0
     if found.confirmed:
-        after = sizes["simplified", "simplified"]
+        after = sizes.get(("simplified", "simplified"), 0)  # format 1 did not measure it
     elif found.row:
         after = sizes[found.row.kind, found.row.part]
     if 0 < after < NOTICEABLY_SMALLER * before:
