@@ -173,7 +173,9 @@ class PartSearch:
 
     def _is_acceptable(self, outcome: Comparison) -> bool:
         # With few rows no interval is narrow, but a model that is clearly ahead is still better.
-        bound = max(UPPER_MARGIN * self.tolerance, -AHEAD * outcome.delta)
+        # An experiment has no fresh examples on which to confirm such a lead.
+        lead = 0.0 if self.study.is_experiment else -outcome.delta
+        bound = max(UPPER_MARGIN * self.tolerance, AHEAD * lead)
         return not outcome.moved_fits or (
             outcome.delta <= DELTA_MARGIN * self.tolerance and outcome.high < bound
         )
