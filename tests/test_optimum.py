@@ -18,15 +18,19 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.metrics import fbeta_score, get_scorer, make_scorer
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
+from xgboost import XGBClassifier
 
 import ablative
-from ablative.backends.sklearn.shortcuts import newton
+from ablative.backends.sklearn.shortcuts import glm, newton, searches
+from ablative.backends.sklearn.shortcuts.factorisations import fits_per_factorisation
 from ablative.backends.sklearn.shortcuts.search_scores import OF_ERRORS, scoring_of
 from ablative.config.load import validated
 from ablative.config.schema import Options
+from ablative.engine.store import Store
 from ablative.engine.variant import H0, Variant
 from ablative.studies.from_objects import study_from_objects
 from tests.support import codes
@@ -157,9 +161,9 @@ def test_a_table_too_empty_to_be_made_dense(shape, classes):
     X = sparse.random_array(shape, density=0.04, rng=0, format="csr")
     _, y = table(0, shape[0], classes=classes)
     weights, drops = np.linspace(0.5, 2, len(y)), [[0], [3, 7]]
-    glm = lm.LogisticRegression() if classes else lm.PoissonRegressor(alpha=0.01)
-    exact = clone(glm).set_params(**EXACT)
-    assert names_after_checking(glm, exact, X, y, weights, drops=drops) == {"newton"}
+    model = lm.LogisticRegression() if classes else lm.PoissonRegressor(alpha=0.01)
+    exact = clone(model).set_params(**EXACT)
+    assert names_after_checking(model, exact, X, y, weights, drops=drops) == {"newton"}
     ridge = lm.RidgeClassifier() if classes else lm.Ridge()
     exact = clone(ridge).set_params(tol=1e-12)
     used = names_after_checking(ridge, exact, X, y, weights, drops=drops)
@@ -419,3 +423,91 @@ def test_calibration(inner, tight, classes, settings):
     )
     weights = None if isinstance(inner, Pipeline) else np.linspace(1, 2, len(y))
     assert "calibration" in names_after_checking(own, exact, X, y, weights, 1e-5, [[0], [1, 2]])
+
+
+def test_calibration_of_single_precision_outputs_takes_weights():
+    X, y = table(classes=2)
+    model = CalibratedClassifierCV(XGBClassifier(n_estimators=3, max_depth=2), cv=2)
+    labels, weights = (y == "a").astype(int), np.linspace(1, 2, len(y))
+    assert "calibration" in names_after_checking(model, model, X, labels, weights, drops=[[0]])
+
+
+def test_an_accurate_model_is_not_made_better_than_its_solver_leaves_it():
+    X, _ = table()
+    y = (0.02 * X.x0 + X.x1 + X.x2 + 0.002 * X.x3).to_numpy()
+    X = sparse.csr_array(X.to_numpy()[:, :3] * [1, 3e3, 1e5])
+    own, exact = lm.Ridge(), lm.Ridge(tol=1e-14)
+    gaps = [np.std(model.fit(X, y).predict(X) - y) for model in (own, exact)]
+    assert 5 * gaps[1] < gaps[0] < 0.03 * y.std()
+    assert names_after_checking(own, own, X, y, drops=[[0]]) == set()
+
+
+def test_a_search_in_a_stack_keeps_its_folds_apart_from_the_stacks(tmp_path, monkeypatch):
+    monkeypatch.setattr("ablative.engine.store.WORTH_KEEPING", -1)
+    X, y = table(rows=120)
+    search = ms.GridSearchCV(scaled(KNeighborsRegressor()), {"model__n_neighbors": [3, 20]})
+    stack = ens.StackingRegressor([("a", search.set_params(cv=SHUFFLED))], lm.Ridge(), cv=2)
+    plain = trainer_for(stack, X, y)
+    expected = by_hand(stack, X, y, plain.split, [])
+    for _ in range(2):  # with an empty store, and with what that left in it
+        fit = plain.backend.trainer(plain.split, Store(tmp_path)).train(H0, plain=False)
+        assert fit.shortcuts
+        np.testing.assert_allclose(fit.predictions, expected, atol=1e-9)
+
+
+def test_short_memory_changes_no_digit(monkeypatch):
+    X, y = table(columns=10, classes=2)
+    search = ms.GridSearchCV(lm.LogisticRegression(), {"C": [0.01, 1]}, cv=2)
+    variants = [Variant(frozenset({n})) for n in (0, 9, 1)]
+    monkeypatch.setattr(glm, "LARGEST_BATCH", 8)
+    roomy, short = (trainer_for(search, X, y) for _ in range(2))
+    expected = [roomy.train(variant, plain=False).predictions for variant in variants]
+    short.train(H0, plain=False)
+    monkeypatch.setattr(glm, "KEPT_CELLS", 0)
+    monkeypatch.setattr(searches, "resident_bytes", lambda: np.inf)
+    for variant, predictions in zip(variants, expected, strict=True):
+        assert np.array_equal(short.train(variant, plain=False).predictions, predictions)
+    assert all(fold == searches.ALL_ROWS for _, fold in short._node._nodes)
+
+
+def test_a_hessian_too_large_to_hold_is_never_affordable():
+    assert fits_per_factorisation(sparse.eye_array(20_000, format="csr")) == np.inf
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lm.LogisticRegression(),
+        ms.GridSearchCV(lm.RidgeClassifier(), {"alpha": ALPHAS}, cv=2),
+        CalibratedClassifierCV(lm.RidgeClassifier(), cv=2),
+    ],
+)
+def test_private_names_are_not_used_with_another_scikit_learn(model, monkeypatch):
+    monkeypatch.setattr("sklearn.__version__", "1.90.0")
+    X, y = table(classes=2)
+    assert names_after_checking(model, model, X, y, drops=[[0]]) == set()
+    assert "is off" in trainer_for(model, X, y).backend.shortcuts_off[0]
+
+
+def test_candidates_on_one_fold_share_one_copy_of_its_rows():
+    grid = {"C": [0.1, 1], "fit_intercept": [True, False]}
+    trainer = trainer_for(ms.GridSearchCV(lm.LogisticRegression(), grid, cv=2), *table(classes=2))
+    trainer.train(H0, plain=False)
+    copies = {id(trainer._node._node(number, 0)._h0().objective.X) for number in range(4)}
+    assert len(copies) == len(grid["fit_intercept"])
+
+
+def test_a_search_on_too_large_a_table_stays_the_users(monkeypatch):
+    monkeypatch.setattr(searches, "SHARED_WORK_BYTES", 10_000)
+    search = ms.GridSearchCV(lm.LogisticRegression(), {"C": [0.1, 1]}, cv=2)
+    used = names_after_checking(search, search, *table(classes=2), within=1e-9, drops=[[0]])
+    assert used == {"search"}
+
+
+def test_no_solver_noise_picks_among_classes_that_are_equally_likely():
+    X = pd.DataFrame(np.random.default_rng(2).integers(2, size=(100, 2))).add_prefix("x")
+    y = np.arange(100) % 2  # on one fold, x1 tells nothing at all
+    own, exact = (
+        ms.GridSearchCV(lm.LogisticRegression(**more), {"C": [0.01, 10]}) for more in ({}, EXACT)
+    )
+    assert names_after_checking(own, exact, X, y, drops=[[0]]) == {"search", "newton"}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.calibration import CalibratedClassifierCV, _fit_calibrator
+from sklearn.calibration import CalibratedClassifierCV
 
 from ablative.backends.sklearn.outputs import ANSWER, Answer
 from ablative.backends.sklearn.shortcuts.inner_folds import (
@@ -19,6 +19,7 @@ from ablative.backends.sklearn.shortcuts.inner_folds import (
     splits_without_features,
 )
 from ablative.backends.sklearn.shortcuts.node import FitData, Node, Used, inside
+from ablative.backends.sklearn.shortcuts.versions import unless_tested_sklearn
 from ablative.common.arrays import Array, Estimator, Table, is_frame, is_polars, take_rows
 from ablative.engine.variant import H0, Variant
 
@@ -49,6 +50,10 @@ class CalibrationNode(Node):
     def wrapped(estimator: Estimator) -> list[Estimator]:
         return [estimator.estimator]
 
+    @staticmethod
+    def reason_off() -> str:
+        return unless_tested_sklearn("calibration")
+
     def apply(self, X: Table) -> Any:
         calibrators = self._h0[0]
         return self._output(calibrators, [node.apply(X) for node in self._predictors])
@@ -78,12 +83,16 @@ class CalibrationNode(Node):
         return calibrators, [output[len(rows) :] for output, rows in pairs]
 
     def _calibrator(self, output: Array, rows: Array) -> Calibrator:
+        from sklearn.calibration import _fit_calibrator  # not before the version is known
+
         y, classes, method = self.data.y, np.unique(self.data.y), self.estimator.method
         if method == "temperature" and isinstance(y[0], str):
             y = self.coded_y
         if len(classes) == 2:
             output = output[:, 1:] if self._method == "predict_proba" else output.reshape(-1, 1)
         weights, echo = take_rows(self.data.weights, rows), Echo(self._method, classes)
+        if weights is not None:
+            weights = weights.astype(output.dtype)  # XGBoost's is single precision
         fitted = _fit_calibrator(echo, output, y[rows], classes, method, np, weights)
         return fitted.predict_proba  # type: ignore[no-any-return]
 

@@ -118,13 +118,13 @@ class StackNode(_EnsembleNode):
     def _inner(self) -> tuple[dict[str, list[Node]], Array]:
         """Each member on each of the stack's own folds, and the order that lines their rows up."""
         folds = folds_of(self.estimator, self.data)
-        nodes = {
-            name: [
-                self.child(member.estimator, member.data.within(number, *fold))
-                for number, fold in enumerate(folds)
-            ]
-            for name, member in self._members.items()
-        }
+        nodes: dict[str, list[Node]] = {name: [] for name in self._members}
+        for name, member in self._members.items():
+            for number, fold in enumerate(folds):
+                # Not under the member's own place, where a search keeps the work of its own folds.
+                cache = self.data.cache.under(number).under(name)
+                data = replace(member.data.within(number, *fold), cache=cache)
+                nodes[name].append(self.child(member.estimator, data))
         return nodes, np.argsort(np.concatenate([test for _, test in folds]))
 
     def _features(self, outputs: dict[str, Array]) -> Array:

@@ -34,8 +34,13 @@ def dense_if_filled(X: Any) -> Any:
 
 
 def fits_per_factorisation(X: Any, outputs: int = 1, iterations: int = 0) -> float:
-    """About how many iterative fits take as long as forming and inverting one Hessian."""
+    """About how many iterative fits take as long as forming and inverting one Hessian.
+
+    It is infinite if the Hessian is too large to hold, as inverting it takes several copies.
+    """
     rows, unknowns = X.shape[0], min(X.shape) * outputs
+    if unknowns**2 > MOST_DENSE_CELLS:
+        return np.inf
     cells = X.nnz if sparse.issparse(X) else X.size
     gram = rows * unknowns**2
     if sparse.issparse(X) and X.shape[1] <= rows:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn._loss import loss as losses
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -18,7 +17,7 @@ from ablative.backends.sklearn.shortcuts.factorisations import (
 )
 from ablative.backends.sklearn.shortcuts.glm_objective import Objective, times
 from ablative.backends.sklearn.shortcuts.least_squares import MARGIN_DIGITS
-from ablative.backends.sklearn.shortcuts.newton import Optima
+from ablative.backends.sklearn.shortcuts.newton import SETTLED, Optima
 from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, Used
 from ablative.backends.sklearn.shortcuts.optimum import (
     GLMS,
@@ -27,6 +26,7 @@ from ablative.backends.sklearn.shortcuts.optimum import (
     is_near,
     ran_out,
 )
+from ablative.backends.sklearn.shortcuts.versions import unless_tested_sklearn
 from ablative.common.arrays import Array, Estimator, Table
 from ablative.engine.variant import Variant
 
@@ -34,6 +34,8 @@ NEWTON = "newton"
 DEAREST_HESSIAN = 2  # in plain fits; each strong feature needs a few
 BATCH_CELLS = 1 << 18
 SMALLEST_BATCH, LARGEST_BATCH = 8, 128
+# Of the solutions that wait to be asked for. A search has many inner nodes.
+KEPT_CELLS, KEPT_INNER_CELLS = 1 << 25, 1 << 21
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,19 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class Design:
+    """The training and test rows, in the objective's columns."""
+
+    layout: Layout
+    train: Any
+    test: Any
+
+
+@dataclass(frozen=True)
 class Solved:
     """H0 at its optimum."""
 
-    layout: Layout
+    design: Design
     objective: Objective
     optima: Optima
 
@@ -86,9 +97,14 @@ class GlmNode(Node):
     def suits(estimator: Estimator, data: FitData) -> bool:
         return data.optimum.is_allowed and data.y.ndim == 1
 
+    @staticmethod
+    def reason_off() -> str:
+        return unless_tested_sklearn("generalised linear models")
+
     def apply(self, X: Table) -> Any:
         solved = self._h0()
-        return self._as_output(times(solved.optima.coef, solved.layout.design(as_numbers(X)).T))
+        rows = solved.design.layout.design(as_numbers(X))
+        return self._as_output(times(solved.optima.coef, rows.T))
 
     @cached_property
     def baseline(self) -> Any:
@@ -105,6 +121,9 @@ class GlmNode(Node):
         if gone not in self._batch_of:
             return self._solve([gone])[gone]
         if gone not in self._solutions:
+            cells = len(self._solutions) * self._h0().objective.outputs * self._test.shape[0]
+            if cells > (KEPT_INNER_CELLS if self.data.is_inner else KEPT_CELLS):
+                self._solutions.clear()  # a batch that is solved again gives the same digits
             self._solutions.update(self._solve(self._batch_of[gone]))
         return self._solutions[gone]
 
@@ -127,14 +146,15 @@ class GlmNode(Node):
         return {gone: batch for batch in batches for gone in batch}
 
     def _solve(self, batch: list[frozenset[int]]) -> dict[frozenset[int], Solution | None]:
-        optima, solutions = self._h0().optima, dict[frozenset[int], Solution | None].fromkeys(batch)
+        optima = self._h0().optima
+        solutions: dict[frozenset[int], Solution | None] = dict.fromkeys(batch)
         found = zip(batch, optima.without([sorted(gone) for gone in batch]), strict=True)
         if solved := {gone: coef for gone, coef in found if coef is not None}:
             coef = np.stack(list(solved.values()))
             stationary = optima.are_stationary([sorted(gone) for gone in solved], coef).tolist()
-            solutions.update(
-                zip(solved, map(Solution, times(coef, self._test.T), stationary), strict=True)
-            )
+            raws = times(coef, self._test.T)
+            for gone, raw, is_stationary in zip(solved, raws, stationary, strict=True):
+                solutions[gone] = Solution(raw, is_stationary)
         return solutions
 
     def _as_output(self, raw: Array) -> Any:
@@ -143,6 +163,8 @@ class GlmNode(Node):
             return loss.link.inverse(raw[0])
         # Rounded, so that rows which differ only in a dropped column tie, as in a refit.
         margins = (raw.T if loss.is_multiclass else raw[0]).round(MARGIN_DIGITS)
+        # Where balanced classes cannot be told apart, the last step's error must not pick one.
+        margins[np.abs(margins) <= SETTLED] = 0
         if method == "decision_function":
             return margins
         if method == "predict_proba":
@@ -152,9 +174,9 @@ class GlmNode(Node):
             return Answer(loss.predict_proba(margins), self.classes, self.classes[best])
         return self.classes[best]
 
-    @cached_property
+    @property
     def _test(self) -> Any:
-        return self._h0().layout.design(as_numbers(self.data.test()))
+        return self._h0().design.test
 
     def _h0(self) -> Solved:
         if self._solved is None:
@@ -166,25 +188,31 @@ class GlmNode(Node):
         if not self.data.passes_most_drops():
             return None
         train, has_intercept = self.data.train(), self.estimator.fit_intercept
-        X, outputs = as_numbers(train), 1 if self.classes is None else len(self.classes)
-        own = self.fitted
-        dearness = fits_per_factorisation(X, outputs if outputs > 2 else 1, np.max(own.n_iter_))
+        X, own = as_numbers(train), self.fitted
+        outputs = len(np.atleast_2d(own.coef_))
+        dearness = fits_per_factorisation(X, outputs, np.max(own.n_iter_))
         if ran_out(own) or dearness > DEAREST_HESSIAN:
             return None
-        X = dense_if_filled(X)
-        is_centred = has_intercept and not sparse.issparse(X)
-        layout = Layout(X.mean(axis=0) if is_centred else None, has_intercept)
-        objective = self._objective(layout.design(X))
+        design = self.data.made_once((Design, has_intercept), lambda: self._design(X))
+        objective = self._objective(design.train)
         with suppress(Declined):
-            optima = Optima(objective, layout.coefficients(own))
+            optima = Optima(objective, design.layout.coefficients(own))
             raw = optima.raw.T
             scores = objective.loss.link.inverse(raw) if self.classes is None else raw
             if is_near(own, train, self.data.y, scores):
                 self.data.optimum.take(NEWTON)
-                return Solved(layout, objective, optima)
+                return Solved(design, objective, optima)
         return None
 
+    def _design(self, X: Any) -> Design:
+        X, has_intercept = dense_if_filled(X), self.estimator.fit_intercept
+        is_centred = has_intercept and not sparse.issparse(X)
+        layout = Layout(X.mean(axis=0) if is_centred else None, has_intercept)
+        return Design(layout, layout.design(X), layout.design(as_numbers(self.data.test())))
+
     def _objective(self, X: Any) -> Objective:
+        from sklearn._loss import loss as losses  # not before the version is known
+
         model, y, given = self.estimator, self.data.y, self.data.weights
         weights = np.ones(len(y)) if given is None else np.ascontiguousarray(given, dtype=float)
         unit = 1.0

@@ -1,10 +1,11 @@
 """The protocol of shortcuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -108,6 +109,15 @@ class FitData:
     is_inner: bool = False  # on a fold of an estimator's own cross-validation
     optimum: Optimum = field(default_factory=Optimum)
     followed_drops: Callable[[], Drops] | None = None  # None while its columns are the features
+    _made: WeakValueDictionary[Hashable, Any] = field(default_factory=WeakValueDictionary)
+
+    def made_once(self, name: Hashable, make: Callable[[], Value]) -> Value:
+        """Something made from the tables alone. A search's candidates on one fold share it."""
+        key = name, self.train, self.test
+        value: Value | None = self._made.get(key)
+        if value is None:
+            value = self._made[key] = make()
+        return value
 
     def drops(self) -> Drops:
         if self.followed_drops:

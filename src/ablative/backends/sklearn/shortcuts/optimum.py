@@ -26,6 +26,7 @@ GLMS = (*LOGISTIC, lm.PoissonRegressor, lm.GammaRegressor, lm.TweedieRegressor)
 ITERATIVE_IF_SPARSE = (lm.Ridge, lm.RidgeClassifier, lm.LinearRegression)
 # A fit that is further from the optimum, as an RMS over its rows, is a model of its own.
 NEAR, NEAR_IN_MARGINS = 0.03, 0.15  # in SDs of the target, and of the margins
+NEAR_IN_ERRORS = 0.1  # of the optimum's RMS error, so that the squared errors are within 1%
 TIGHT_TOLERANCE, TIGHT_ITERATIONS = 1e-11, 10_000
 MOST_UNKNOWNS_FOR_CHOLESKY = 2_500
 MOST_DENSE_CELLS = 1 << 26
@@ -83,7 +84,9 @@ def is_near(fitted: Estimator, X: Table, y: Array, best_scores: Array) -> bool:
     """Whether the user's own fit is, for all purposes, the optimum with these training scores."""
     own, best = (scores.reshape(len(y), -1) for scores in (linear_scores(fitted, X), best_scores))
     if not is_classifier(fitted):
-        return _is_within(own - best, NEAR * np.std(y, axis=0))
+        # For an accurate model, even a small share of the target's SD can be most of the error.
+        error = _rms(best - y.reshape(best.shape))
+        return _is_within(own - best, np.minimum(NEAR * np.std(y, axis=0), NEAR_IN_ERRORS * error))
     shares = np.unique(y, return_counts=True)[1] / len(y)
     allowed = NEAR * np.sqrt(shares * (1 - shares)).max()
     if not isinstance(fitted, LOGISTIC):  # its targets are -1 and 1
@@ -95,7 +98,11 @@ def is_near(fitted: Estimator, X: Table, y: Array, best_scores: Array) -> bool:
 
 
 def _is_within(gaps: Array, allowed: Any) -> bool:
-    return bool((np.sqrt(np.square(gaps).mean(axis=0)) <= allowed).all())
+    return bool((_rms(gaps) <= allowed).all())
+
+
+def _rms(columns: Array) -> Array:
+    return np.asarray(np.sqrt(np.square(columns).mean(axis=0)))
 
 
 def continue_to_optimum(estimator: Estimator, *, always: bool) -> None:

@@ -1,5 +1,6 @@
 """The shortcuts that promise less than a refit's digits, by name."""
 
+from ablative.backends.sklearn.shortcuts.forests import FOREST
 from ablative.backends.sklearn.shortcuts.glm import NEWTON
 from ablative.backends.sklearn.shortcuts.lasso import SOLVER_SLACK, UNUSED_BY_LASSO
 from ablative.backends.sklearn.shortcuts.least_squares import SPARSE_LEAST_SQUARES
@@ -11,5 +12,5 @@ TERMS = {
     NEWTON: SOLVED,
     SPARSE_LEAST_SQUARES: SOLVED,
     UNUSED_BY_LASSO: Terms(Promise.OPTIMUM, SOLVER_SLACK),  # H0 stops where the user's solver does
-    "forest": Terms(Promise.DISTRIBUTION),
+    FOREST: Terms(Promise.DISTRIBUTION),
 }

@@ -30,7 +30,8 @@ from ablative.backends.sklearn.shortcuts.node import Declined, FitData, Node, Us
 from ablative.backends.sklearn.shortcuts.optimum import has_iterative_part, is_convex_glm
 from ablative.backends.sklearn.shortcuts.pipelines import PipelineNode, may_change_its_input
 from ablative.backends.sklearn.shortcuts.search_scores import Scoring, scoring_of
-from ablative.common.arrays import Array, Estimator, Table, copy_of, take_rows
+from ablative.backends.sklearn.shortcuts.versions import unless_tested_sklearn
+from ablative.common.arrays import Array, Estimator, Table, copy_of, table_bytes, take_rows
 from ablative.engine.resources import SHARED_WORK_BYTES, resident_bytes
 from ablative.engine.variant import H0, Variant
 from ablative.stats.losses import NOISE
@@ -38,6 +39,7 @@ from ablative.stats.losses import NOISE
 SEARCH = "search"
 # Scores that are this close, relatively, leave the choice to rounding or to where a lasso stopped.
 TIE, LASSO_TIE = 1e-9, 1e-3
+COPIES_PER_FOLD = 2  # of its rows: as a pipeline leaves them, and as a solver takes them
 ALL_ROWS = -1  # in the place of a fold's number
 SMALLEST_C, LARGEST_C = -4, 4  # LogisticRegressionCV's range, in powers of ten
 # LogisticRegressionCV changes the arguments of other metrics.
@@ -51,6 +53,10 @@ class Candidate:
 
 
 class _TuningNode(Node):
+    @staticmethod
+    def reason_off() -> str:
+        return unless_tested_sklearn("searches")
+
     def _list_candidates(self) -> list[Candidate]:
         raise NotImplementedError
 
@@ -81,12 +87,21 @@ class _TuningNode(Node):
     @cached_property
     def _h0_choice(self) -> int | None:
         """None if only the real search can tell."""
+        needs_optimum = self.data.optimum.is_allowed and has_iterative_part(self.estimator)
+        # Taking a node to the optimum anew for each variant is much slower than a refit.
+        if needs_optimum and not (self.data.passes_most_drops() and self._can_keep_every_fold()):
+            raise Declined
         try:
             return self._choose(H0, Used())
         except Declined:
-            if self.data.optimum.is_allowed and has_iterative_part(self.estimator):
+            if needs_optimum:
                 raise
             return None
+
+    def _can_keep_every_fold(self) -> bool:
+        """By size, since the digits must not depend on the state of the process."""
+        copies = COPIES_PER_FOLD * len(self._folds)
+        return copies * table_bytes(self.data.train()) <= SHARED_WORK_BYTES
 
     def _choose(self, variant: Variant, used: Used) -> int:
         """The first of the best candidates."""
@@ -109,6 +124,8 @@ class _TuningNode(Node):
                 outputs = []
                 for number in numbers:
                     node = self._node(number, fold)
+                    if variant:
+                        self._drop_if_unaffordable(number, fold)
                     output = node.refit(variant) if used is None else node.predict(variant, used)
                     outputs.append((node.data.method, output))
                 y, weights = data.y[rows], take_rows(data.weights, rows)
@@ -155,6 +172,19 @@ class _TuningNode(Node):
             node.share_steps_of(self._pipelines.setdefault((candidate.preprocessing, fold), node))
         self._nodes[number, fold] = node
         return node
+
+    def _drop_if_unaffordable(self, number: int, fold: int) -> None:
+        """A node grows with its first variant, as when a booster bins its rows."""
+        if (number, fold) in self._grown:
+            return
+        if resident_bytes() > self._ceiling:
+            self._nodes.pop((number, fold), None)
+        else:
+            self._grown.add((number, fold))
+
+    @cached_property
+    def _grown(self) -> set[tuple[int, int]]:
+        return set()
 
     @cached_property
     def _nodes(self) -> dict[tuple[int, int], Node]:

@@ -22,16 +22,8 @@ FREE_SETTINGS = frozenset(
         *("max_cat_threshold", "max_cat_to_onehot", "max_delta_step", "max_leaves", "missing"),
         *("min_child_weight", "n_estimators", "n_jobs", "random_state", "reg_alpha", "reg_lambda"),
         *("scale_pos_weight", "validate_parameters", "verbosity", "tweedie_variance_power"),
-        *(
-            "alpha",
-            "eta",
-            "huber_slope",
-            "lambda",
-            "min_split_loss",
-            "nthread",
-            "num_class",
-            "seed",
-        ),
+        *("alpha", "eta", "huber_slope", "lambda", "min_split_loss", "nthread", "num_class"),
+        "seed",
     }
 )
 FIXED_SETTINGS: dict[str, list[Any]] = {
