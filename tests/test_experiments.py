@@ -136,6 +136,32 @@ def test_a_cache_follows_what_the_function_reads(tmp_path):
     assert delta("1") == pytest.approx(1.2)
 
 
+def test_an_input_that_is_edited_during_the_first_run_stops_the_study(tmp_path):
+    (file := tmp_path / "gain.txt").write_text("1")
+
+    def reading(seed, path, **_):
+        gain = float(path.read_text())
+        if gain == 1:
+            path.write_text("2")
+        return gain
+
+    with pytest.raises(ablative.RunError, match=r"gain\.txt changed during the run"):
+        run(reading, params=PARAMS | {"path": file}, cache=tmp_path / "runs")
+
+
+@pytest.mark.parametrize(("later_loss", "confirmed"), [(0, True), (0.1, False)])
+def test_simplify_chooses_on_other_seeds_than_those_that_confirm(later_loss, confirmed):
+    def lucky(seed, **params):
+        return train(seed, **params) - later_loss * (seed < 5 and not params["dropout"])
+
+    function, calls = counted(lucky)
+    result = run(function, simplify=True, tolerance=0.02)
+    assert {seed for seed, _ in calls} == set(range(10))
+    assert result.recommendation["confirmed"] == confirmed
+    dropped = {own["part"] for own in result.recommendation["drop"]}
+    assert dropped == ({"dropout", "idle"} if confirmed else {"idle"})
+
+
 def test_runs_share_neither_parameters_nor_global_generators():
     def greedy(seed, layers, **_):
         return layers.pop() + np.random.random()
@@ -162,6 +188,10 @@ def test_across_gives_each_value_a_whole_study(tmp_path):
         for table in ("contributions", "ladder"):
             own = getattr(result, table).query("size == @size").drop(columns="size")
             pd.testing.assert_frame_equal(own.reset_index(drop=True), getattr(alone, table))
+    result = run(
+        across={"size": [0, 2.5]}, simplify=True, familywise=True, tolerance=0.02, **extras
+    )
+    assert result.recommendation["confirmed"] and result.recommendation["drop"]
     result.save(tmp_path)
     assert ablative.load(tmp_path).contributions.equals(result.contributions)
     assert verify_folder(tmp_path).problems == []
@@ -178,6 +208,7 @@ def test_across_gives_each_value_a_whole_study(tmp_path):
         ({"higher_is_better": None}, "higher_is_better' is missing"),
         ({"metric": ["a", "b"]}, "for each metric"),
         ({"seeds": 1}, "seeds"),
+        ({"keep": ["dropout"]}, "Add simplify=True"),
         ({"seeds": [1, 1]}, "none twice"),
         ({"params": {"seed": 1}}, "gives each run its seed"),
         ({"settings": {}}, "name what to ablate"),

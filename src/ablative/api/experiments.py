@@ -45,6 +45,9 @@ def experiment(
     shares: bool = False,
     pairs: bool | Sequence[Sequence[str]] = False,
     redundancy: bool = True,
+    simplify: bool = False,
+    keep: Sequence[str] = (),
+    costs: Mapping[str, float] | None = None,
     tolerance: str | float = "auto",
     familywise: bool = False,
     random_state: int = 0,
@@ -85,6 +88,13 @@ def experiment(
         Ask whether these settings are substitutes or complements. True: the leading ones.
     redundancy : bool
         Also apply all settings that look dispensable together.
+    simplify : bool
+        Search on other seeds for the cheapest set of settings within the tolerance, and confirm it
+        on the study's. `recommendation` has the answer.
+    keep : list of str
+        Settings that this search may not apply.
+    costs : dict, optional
+        By setting, the price of what the full model has there. Otherwise each is 1.
     tolerance : str or float
         The loss that does not matter: "auto", a share such as "2%", or a number in the metric's
         units.
@@ -125,13 +135,16 @@ def experiment(
     """
     if not (callable(train) or isinstance(train, str | list | tuple)):
         raise InputError(f"train must be a function or a command, not {train!r:.80}.")
+    if keep and not simplify:
+        raise InputError("keep is for the search. Add simplify=True, or remove it.")
     form = "command" if isinstance(train, list | tuple) else "function"
     spec: dict[str, Any] = {form: OBJECT if callable(train) else train}
     spec |= {"params": params, "seeds": seeds, "across": across, "watch": watch}
     spec |= {"metric": metric, "higher_is_better": higher_is_better}
     ablate: dict[str, Any] = {"settings": settings, "groups": groups, "redundancy": redundancy}
     ablate |= {"ladder": ladder, "shares": shares, "pairs": pairs}
-    keys = {"tolerance": tolerance, "familywise": familywise, "threads": threads}
+    keys: dict[str, Any] = {"tolerance": tolerance, "familywise": familywise, "threads": threads}
+    keys |= {"simplify": simplify and {"keep": keep}, "costs": costs}
     options = validated(
         ExperimentOptions, keys | {"experiment": spec, "ablate": ablate, "seed": random_state}
     )

@@ -112,7 +112,7 @@ class Replacement(Section):
 
 class AblateSpec(Section):
     features: bool | Names = True
-    """Drop each feature, or only these."""
+    """Drop each feature, or only these. An experiment has none."""
     groups: dict[str, Names] = {}
     """Named sets of parts to remove together."""
     stages: bool | Names = True
@@ -170,15 +170,18 @@ class Options(Section):
     """The keys that the Python API shares with the config file."""
 
     seed: int = Field(default=0, ge=0, lt=2**31)
-    """Seeds the splits, and every `random_state` that the model leaves unset."""
+    """Seeds the splits, and every `random_state` that the model leaves unset. For an experiment
+    it is the first seed."""
     metric: str | Annotated[list[str], Field(min_length=1)] = "rms"
-    """What deltas and verdicts are about: a built-in such as `auc` or `pinball_loss(0.9)`, a
-    scikit-learn scorer's name, or `metrics.py:name`. Of a list, the first decides. See
-    [Metrics](metrics.md)."""
+    """What deltas and verdicts are about. Built in are `rms`, `mse`, `mae`, `r2`,
+    `poisson_deviance`, `gamma_deviance`, `tweedie_deviance(POWER)`, `pinball_loss(QUANTILE)`,
+    `log_loss`, `error_rate`, `accuracy`, `balanced_accuracy`, `f1`, `precision`, `recall`, `auc`
+    and `average_precision`. A scikit-learn scorer's name or `metrics.py:name` works too. Of a
+    list, the first decides. See [Metrics](metrics.md)."""
     tolerance: Annotated[str | float, BeforeValidator(_valid_tolerance)] = "auto"
     """The loss that does not matter: a share of H0's distance from a perfect score, or a number in
     the metric's units. Auto is the smaller of 1% of that distance and 5% of H0's lead over
-    predicting the mean."""
+    predicting the mean. An experiment has [its own rule](experiments.md#the-intervals)."""
     recalibrate: bool | Literal["auto"] = "auto"
     """Shift each model's log-odds so that its mean probabilities are the class rates. Auto does so
     when H0's are off by enough to matter, as with class weights or resampling."""
@@ -187,7 +190,7 @@ class Options(Section):
     ablate: AblateSpec = Field(default_factory=AblateSpec)
     """What to take away."""
     costs: dict[str, Annotated[float, Field(ge=0)]] = {}
-    """The cost of gathering a feature or a whole group, or of running a stage."""
+    """The cost of gathering a feature or a whole group, or of keeping any other part."""
     simplify: bool | SimplifySpec = False
     """Search for the cheapest model within the tolerance, and confirm it."""
     compress: bool = False
@@ -278,7 +281,7 @@ class Config(Running, Options, Inputs):
 FOR_EXPERIMENTS = frozenset(
     {"seed", "tolerance", "familywise", "ablate", "require", "costs", "shortcuts", "threads"}
     | {"ablate.settings", "ablate.groups", "ablate.ladder", "ablate.redundancy"}
-    | {"ablate.shares", "ablate.pairs"}
+    | {"ablate.shares", "ablate.pairs", "simplify"}
 )
 NO_TABLE = {"features": False, "stages": False}
 
