@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import ablative
+from ablative.results.loading import read_report
+from ablative.results.tables import write_tables
 from ablative.verification.folder import verify_folder
 from tests.support import by_part, codes
 
@@ -75,6 +77,13 @@ def test_code_that_ignores_its_seed_gets_no_interval_of_zero_width(examples):
     assert examples > 1 or set(rows.verdict) == {"inconclusive"}
 
 
+def test_unbounded_intervals_and_any_metric_name_come_back_from_the_files(tmp_path):
+    result = run(lambda seed, **_: 0.5, metric="delta_low", simplify=True, shares=True)
+    write_tables(result._report, tmp_path)
+    found = read_report(tmp_path).analyses["simplify"]
+    assert (found.error, found.delta_low, found.confirmed) == (0.5, -np.inf, False)
+
+
 def test_accuracies_that_tie_by_chance_keep_their_rounding():
     row = by_part(run(lambda seed, augment, **_: (40 + seed + augment) / 50, seeds=3))
     assert row.delta_low["augmentation"] < 0 < 1 / 50 < row.delta_high["augmentation"]
@@ -90,6 +99,7 @@ def test_accuracies_that_tie_by_chance_keep_their_rounding():
         (lambda: None, "must be a number"),
         (lambda: np.ones((2, 2)), "a flat list"),
         (lambda: (0.3, 0.9), "a tuple"),
+        (lambda: pd.Series({"score": 0.9, "loss": 0.3}), "to_dict"),
         (lambda: {"scores": 1}, "Did you mean 'scores'"),
         (lambda: [0.5, 0.5], "2 scores for 'score', and H0's first seed gave 1"),
     ],

@@ -56,8 +56,8 @@ class ExperimentSpec(Section):
             raise ValueError("function needs a file or module and a name, as in train.py:train.")
         if isinstance(self.seeds, list) and not 2 <= len(self.seeds) == len(set(self.seeds)):
             raise ValueError("seeds needs at least two, and none twice.")
-        if len(set(self.metric)) < len(self.metric):
-            raise ValueError("metric names one twice.")
+        if len(set(filter(None, self.metric))) < len(self.metric):
+            raise ValueError("each metric needs a name of its own.")
         if len(self.directions) != len(self.metric):
             raise ValueError("higher_is_better needs a list with true or false for each metric.")
         for key, values in self.across.items():

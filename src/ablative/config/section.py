@@ -1,5 +1,6 @@
 """What every section of the config has in common."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -8,9 +9,8 @@ from ablative.common.errors import suggestion
 
 
 def as_list(value: Any) -> Any:
-    return (
-        [value] if isinstance(value, str | int | float) and not isinstance(value, bool) else value
-    )
+    is_one = isinstance(value, str | Path | int | float) and not isinstance(value, bool)
+    return [value] if is_one else value
 
 
 Names = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]

@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter
 
+from ablative.records.scores import Contribution
+
 R = TypeVar("R")
 Json = Any  # what json.loads returns
 # The names of other fields in the records that hold a metric's value.
 TAKEN_HEADINGS = frozenset(
     {
-        *("bound", "columns", "cost", "delta", "features", "fraction", "high", "increment"),
-        *("kind", "low", "masked", "method", "mistakes", "note", "part", "random", "reading"),
-        *("relative", "removed", "replaced", "rms", "rows", "scores", "share", "size", "stages"),
-        *("step", "steps", "verdict", "sd", "altered", "changes", "harms", "confirmed"),
+        *("bound", "confirmed", "features", "fraction", "high", "increment", "low", "method"),
+        *("mistakes", "random", "reading", "removed", "rms", "rows", "size", "step", "steps"),
+        *(field.name for field in fields(Contribution) if field.name != "error"),
     }
 )
 

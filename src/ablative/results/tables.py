@@ -102,7 +102,8 @@ def cell(value: Json) -> Json:
 
 def write_tables(report: Report, folder: Path) -> None:
     for name, document in documents(report).items():
-        write_json(folder / name, document)
+        # JSON has no number for an unbounded interval, so that is the text "Infinity".
+        write_json(folder / name, json.loads(json.dumps(document), parse_constant=str))
     for name, table in sheets(report).items():
         (folder / name).parent.mkdir(exist_ok=True)
         with (folder / name).open("w", encoding="utf-8", newline="") as file:

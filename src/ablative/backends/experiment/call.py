@@ -23,9 +23,15 @@ def called(function: Function, params: Mapping[str, Any], seed: int) -> Any:
     """Its result, as JSON would give it back. The global generators start from the seed."""
     np.random.seed(seed)
     random.seed(seed)
-    result = function(seed=seed, **params)
+    result: Any = function(seed=seed, **params)
     if isinstance(result, tuple):  # such as (loss, accuracy), which would pass for two examples
         raise TypeError("it returned a tuple. Return several scores as a dict, by name.")
+    is_series = hasattr(result, "to_dict") and hasattr(result, "index")
+    if is_series and any(isinstance(label, str) for label in result.index):
+        raise TypeError(
+            "it returned pandas data with labels. Return .to_dict() for several metrics, or"
+            " .to_numpy() for a score for each example."
+        )
     return json.loads(json.dumps(result, default=for_json, skipkeys=True))
 
 
