@@ -172,6 +172,17 @@ def test_simplify_chooses_on_other_seeds_than_those_that_confirm(later_loss, con
     assert dropped == ({"dropout", "idle"} if confirmed else {"idle"})
 
 
+def test_simplify_allows_for_choosing_and_confirming_on_the_same_examples():
+    gains = 0.015 + 0.1 * stats.zscore(np.random.default_rng(0).normal(size=100))
+
+    def by_example(seed, augment, dropout, unused):
+        return np.full(100, seed / 100 + augment + unused) + (0 if dropout else gains)
+
+    result = run(by_example, simplify=True, tolerance=0.01)
+    assert by_part(result).verdict["dropout"] == "removable"
+    assert result.recommendation["drop"] == []
+
+
 def test_runs_share_neither_parameters_nor_global_generators():
     def greedy(seed, layers, **_):
         return layers.pop() + np.random.random()
