@@ -23,7 +23,7 @@ DROPS = [Variant(frozenset({column})) for column in range(8)]
 class Counting:
     """Predicts how many columns are gone, and is its own trainer."""
 
-    has_shortcuts = has_cheap_drops = runs_users_code = False
+    has_shortcuts = has_cheap_drops = is_linear = runs_users_code = False
     is_checked_by_one_refit = True
     surroundings = nullcontext
 

@@ -26,7 +26,6 @@ from ablative.config.schema import Options
 from ablative.engine.engine import Progress
 from ablative.engine.study import Study
 from ablative.results.export import Outcome
-from ablative.results.manifest import origin_of
 from ablative.studies.from_objects import study_from_objects
 from ablative.studies.opening import open_study
 from ablative.studies.own_metrics import named_metrics
@@ -148,7 +147,7 @@ def run(given: Mapping[str, Any], ablate: dict[str, Any], **analyses: Any) -> Re
     except BaseException:
         scratch.cleanup()  # otherwise the result keeps it
         raise
-    files = FreshFiles(outcome, origin_of(study.options, {}), scratch)
+    files = FreshFiles(outcome, study.options, scratch)
     return result_of(outcome.report, files, own_labels(study.X))
 
 

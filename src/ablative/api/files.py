@@ -2,24 +2,32 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from ablative.common.errors import InputError
+from ablative.config.schema import Options
 from ablative.records.origin import Origin
 from ablative.report import pages
 from ablative.results.export import Outcome, export
-from ablative.results.manifest import write_manifest
+from ablative.results.manifest import origin_of, today, write_manifest
 from ablative.runtime import layout
 
 
 @dataclass(frozen=True)
 class FreshFiles:
     outcome: Outcome
-    origin: Origin
+    options: Options
     scratch: "TemporaryDirectory[str]"  # holds the predictions for as long as this lives
+    date: str = field(default_factory=today)
+
+    @cached_property
+    def origin(self) -> Origin:
+        """Worked out on demand, since digesting the software takes as long as a small study."""
+        return replace(origin_of(self.options, {}), date=self.date)
 
     def write(self, folder: Path) -> None:
         export(self.outcome, folder)

@@ -37,6 +37,7 @@ class Backend(Protocol):
     shortcuts_off: list[str]  # why shortcuts that suit the model cannot run here
     is_checked_by_one_refit: bool  # its shortcuts need no tight tolerance and no other seeds
     has_cheap_drops: bool  # dropping a column is likely to cost next to nothing beside a fit
+    is_linear: bool  # so that preparing a split takes longer than many drops of columns on it
     gives_only_labels: bool  # a classifier with no probabilities or margins to rank rows by
     is_seeded: bool
     runs_users_code: bool  # which may start threads, or import a library in its first fit

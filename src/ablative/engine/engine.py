@@ -102,7 +102,8 @@ class Engine:
     def compute(self, works: Iterable[Work]) -> None:
         if pending := self.missing(works):
             self.expect(sum(len(work.variants) for work in pending))
-            self.map(Engine._do, self._scheduler.balanced(pending))
+            quick = self._takes_shortcuts and self.study.backend.is_linear
+            self.map(Engine._do, self._scheduler.balanced(pending, drops_are_quick=quick))
 
     def settle(self, works: Sequence[Work]) -> None:
         """Compute the works, and hold as many shortcuts against refits as the budget allows."""

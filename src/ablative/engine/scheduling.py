@@ -10,6 +10,7 @@ from ablative.engine.store import Store
 from ablative.engine.variant import Variant
 
 CHUNKS_PER_WORKER = 4
+FEW_DROPS = 500
 Progress = Callable[[int, int], None]  # is told the fits that are done, and those asked for so far
 
 
@@ -20,6 +21,10 @@ class Work:
     split: Split
     variants: Sequence[Variant]
     plain: bool = False
+
+
+def _is_a_few_drops(work: Work) -> bool:
+    return len(work.variants) <= FEW_DROPS and not any(v.stages or v.alters for v in work.variants)
 
 
 class ProgressMeter:
@@ -64,9 +69,12 @@ class Scheduler:
             poll=self.meter.poll,
         )
 
-    def balanced(self, works: list[Work]) -> list[Work]:
-        """Whole splits while every worker can have one, then the rest in pieces, so none idles."""
-        if self.workers == 1:
+    def balanced(self, works: list[Work], *, drops_are_quick: bool = False) -> list[Work]:
+        """Whole splits while every worker can have one, then the rest in pieces, so none idles.
+
+        Each worker that takes a piece prepares that split, which a few quick drops do not repay.
+        """
+        if self.workers == 1 or (drops_are_quick and all(map(_is_a_few_drops, works))):
             return works
         single = [work for work in works if len(work.variants) == 1]
         several = sorted((w for w in works if len(w.variants) > 1), key=lambda w: -len(w.variants))

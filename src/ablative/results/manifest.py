@@ -28,7 +28,7 @@ def origin_of(
     return Origin(
         format=layout.FORMAT,
         version=__version__,
-        date=f"{datetime.now(UTC):%Y-%m-%d}",
+        date=today(),
         inputs=[InputFile(p, os.path.relpath(p, results), sha) for p, sha in inputs.items()],
         config=options.model_dump(mode="json"),
         versions=versions(),
@@ -38,6 +38,10 @@ def origin_of(
         reading=reading,
         seeds={"study": options.seed, "rule": "each seed is its base plus the split's number"},
     )
+
+
+def today() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d}"
 
 
 @cache

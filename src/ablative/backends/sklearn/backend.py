@@ -77,6 +77,7 @@ class SklearnBackend:
         self.has_cheap_drops = LeastSquaresNode.handles(final) and not (
             arguments or study.is_sparse
         )
+        self.is_linear = self.has_cheap_drops or GlmNode.handles(final)
         method = method_for(estimator, study.truth)
         self.gives_only_labels = bool(study.truth.classes) and method == "predict"
         self.is_seeded = is_seeded(estimator)
