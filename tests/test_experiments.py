@@ -84,6 +84,11 @@ def test_unbounded_intervals_and_any_metric_name_come_back_from_the_files(tmp_pa
     assert (found.error, found.delta_low, found.confirmed) == (0.5, -np.inf, False)
 
 
+def test_a_list_of_metrics_is_not_taken_for_examples():
+    with pytest.raises(ablative.RunError, match="return a dict of them by name"):
+        run(lambda seed, **_: [0.3, 0.9])
+
+
 def test_accuracies_that_tie_by_chance_keep_their_rounding():
     row = by_part(run(lambda seed, augment, **_: (40 + seed + augment) / 50, seeds=3))
     assert row.delta_low["augmentation"] < 0 < 1 / 50 < row.delta_high["augmentation"]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ablative.api.sharing import shares
     from ablative.common.errors import InputError, RunError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["InputError", "Result", "RunError", "ablate", "compare", "compress", "experiment"]
 __all__ += ["ladder", "load", "shares", "simplify", "sizes", "sources"]
 

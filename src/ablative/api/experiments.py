@@ -21,7 +21,6 @@ from ablative.config.load import validated
 from ablative.config.schema import ExperimentOptions
 from ablative.engine.engine import Progress
 from ablative.results.export import Outcome
-from ablative.results.manifest import origin_of
 from ablative.studies.experiment_trust import forget_what_runs_changed, guarded_store, keyed
 from ablative.studies.from_experiment import as_cell, code_of, study_from_experiment
 from ablative.studies.opening import open_study
@@ -158,7 +157,7 @@ def experiment(
     except BaseException:
         scratch.cleanup()  # otherwise the result keeps it
         raise
-    files = FreshFiles(outcome, origin_of(_as_recorded(options), {}), scratch)
+    files = FreshFiles(outcome, _as_recorded(options), scratch)
     return result_of(outcome.report, files, {})
 
 

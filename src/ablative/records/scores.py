@@ -9,7 +9,7 @@ from typing import Self
 
 Scores = dict[str, dict[str, float]]  # accuracy, R² and the like, for each target
 KEEP, CHOSEN_HERE = "keep if the others go", "chosen on the same rows"
-CHOSEN_APART = "confirmed on rows that the search never saw"
+CHOSEN_APART = "confirmed apart from the search"
 
 
 class Kind(StrEnum):

@@ -27,7 +27,7 @@ THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 class ExperimentBackend:
     """`engine.backend.Backend` describes its members."""
 
-    derives_columns = has_shortcuts = has_cheap_drops = gives_only_labels = False
+    derives_columns = has_shortcuts = has_cheap_drops = is_linear = gives_only_labels = False
     is_checked_by_one_refit = True
     is_seeded = True
 

@@ -24,6 +24,8 @@ from ablative.stats.seeds import reported_metrics
 # It surrounds a run, is given the texts that may name files, and is told what the run imported.
 Guard = Callable[[list[str]], AbstractContextManager[list[str]]]
 
+FEWEST_EXAMPLES = 5  # so that [loss, accuracy] is not averaged
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trial(Split):
@@ -77,6 +79,11 @@ class ExperimentStudy(Study):
                         f"it gave {size:,} scores for '{name}', and H0's first seed gave {due:,}."
                         " Every run must score the same examples, in the same order."
                     )
+            if few := [size for size in sizes_of(fit) if 1 < size < FEWEST_EXAMPLES]:
+                raise Failure(
+                    f"it gave a list of {few[0]}, too few to be the scores of test examples. If"
+                    " they are different metrics, return a dict of them by name."
+                )
         except Failure as failure:
             raise FitError(self.failure_message(split, variant, failure)) from None
         return fit
