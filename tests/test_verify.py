@@ -1,4 +1,4 @@
-"""tests/formats/1 is a stored results folder that every release must verify. Never remake it."""
+"""tests/formats holds stored results that every release must verify. Never remake them."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
+import ablative
 from ablative.common.errors import InputError
 from ablative.runtime.provenance import file_digest
 from ablative.verification.folder import verify_folder
@@ -21,6 +22,15 @@ def edit_manifest(results, change):
     manifest = json.loads((results / "manifest.json").read_text())
     change(manifest)
     (results / "manifest.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("name", ["results", "experiment"])
+def test_format_2_still_verifies_and_loads(name, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/formats/2", tmp_path / "copy") / name
+    assert verify_folder(folder).problems == []
+    result, stored = ablative.load(folder), pd.read_csv(folder / "contributions.csv")
+    assert result.contributions.verdict.tolist() == stored.verdict.tolist()
+    assert result.summary == json.loads((folder / "summary.json").read_text())
 
 
 def test_format_1_still_verifies(results):

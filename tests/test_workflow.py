@@ -86,9 +86,8 @@ def test_a_study_from_start_to_audit(tmp_path):
         .astype({"covered_by": "str"})
         .fillna({"note": "", "covered_by": ""})
     )
-    table = table[(table.kind != "source") & (table.part != "require.not_needed")].reset_index(
-        drop=True
-    )
+    only_here = ["require.not_needed", "the recommended set"]
+    table = table[(table.kind != "source") & ~table.part.isin(only_here)].reset_index(drop=True)
     pd.testing.assert_frame_equal(
         table.drop(columns="share"), expected.drop(columns="share"), check_dtype=False, atol=1e-12
     )

@@ -7,12 +7,12 @@ from ablative.report.wording import counted, duration, metric_name
 
 MEANINGS = {
     "needed": "The whole interval is above zero, and it reaches the tolerance.",
-    "removable": "The whole interval is under the tolerance, and it reaches zero. It may be a real"
-    " loss, but one that is too small to matter.",
+    "removable": "The whole interval is under the tolerance, but not all below zero. Any loss is"
+    " too small to matter.",
     "harmful": "The whole interval is below zero: the model is better without the part.",
     "no-effect": "No test prediction changed, whatever the interval allows for other rows.",
     "required": "The model cannot be trained or scored without the part.",
-    "inconclusive": "The interval reaches both zero and the tolerance, or the note says why the"
+    "inconclusive": "The interval holds both zero and the tolerance, or the note says why the"
     " test was not a fair one. This does not mean removable.",
 }
 
