@@ -19,13 +19,19 @@ from benchmarks.workloads import EVERYDAY, EVERYDAY_TARGET, KHAN_SECONDS, PEERS,
 
 CHECKED_TOOLS = ("command", "loop")  # the others keep one seed for all folds
 PANEL = "everyday"
+SHORT_SECONDS, SHORT_RUNS = 4, 3
 OTHERS = [name for name in WORKLOADS if name not in {*EVERYDAY, "khan"}]
 EXTRAS = {"analyses": analyses, "reading": reading}
 
 
 def in_process(name, tool):
-    run = measure("-m", "benchmarks.contestants", name, tool)
-    return run and run | json.loads(run["output"].splitlines()[-1])
+    """A short run is easily disturbed, so it is the median of several."""
+    runs = []
+    while len(runs) < SHORT_RUNS and not (runs and runs[0]["seconds"] > SHORT_SECONDS):
+        if (run := measure("-m", "benchmarks.contestants", name, tool)) is None:
+            return None
+        runs.append(run | json.loads(run["output"].splitlines()[-1]))
+    return sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
 
 
 def by_command(workload):
@@ -118,10 +124,12 @@ def everyday(wanted_peers):
     """The API on the models that most people use, against each one's target."""
     yield "| Workload | Peers | API | Speed-up | Target | Largest difference |"
     yield "|---" * 6 + "|"
-    ratios = []
+    ratios, over_loop = [], []
     for name, workload in EVERYDAY.items():
         ours, (peers, fastest) = run_api(name), run_peers(name, wanted_peers)
         cells = [workload.title, timings(peers), timing(ours), "", ""]
+        if peers.get("loop"):
+            over_loop.append(peers["loop"]["seconds"] / ours["seconds"])
         if fastest:
             ratios.append(ratio := fastest / ours["seconds"])
             cells[3:] = (
@@ -134,6 +142,9 @@ def everyday(wanted_peers):
         mean = statistics.geometric_mean(ratios)
         verdict = against(f"{EVERYDAY_TARGET}×", mean >= EVERYDAY_TARGET)
         yield f"| **Geometric mean** | | | **{mean:.3g}×** | {verdict} | |"
+    if len(over_loop) == len(EVERYDAY):
+        mean = statistics.geometric_mean(over_loop)
+        yield f"| The same, over the loop alone | | | {mean:.3g}× | | |"
     khan = run_api("khan")
     verdict = against(f"{KHAN_SECONDS} s", khan["seconds"] < KHAN_SECONDS)
     yield f"| {WORKLOADS['khan'].title} | | {timing(khan)} | | {verdict} | |"

@@ -175,3 +175,29 @@ def test_large_fold_deltas_are_shown():
     result = ablative.ablate(Ridge(), X, 5000 * y, cv=3, repeats=1, n_jobs=1)
     shown = re.search(r"Delta in each fold: (.*?)\.</p>", result._files.page())[1]
     assert figures(shown) == pytest.approx(result.summary["variants"][0]["fold_deltas"], rel=0.005)
+
+
+def test_the_simplify_plot_shows_the_figure_of_its_table():
+    result = ablative.simplify(Ridge(), *linear_table(1500), cv=2, repeats=1, n_jobs=1)
+    section = re.search(r'(?s)<section id="simplify">.*?</section>', result._files.page())[0]
+    delta = next(row for row in rows_of(section) if row["Measure"] == "Delta")["Simplified"]
+    legend = plots.figure(result._report, "simplify").axes[0].get_legend()
+    assert f"on unseen rows: {delta}" in [text.get_text() for text in legend.get_texts()]
+
+
+def test_rows_are_said_to_rebuild_the_model_only_if_that_is_confirmed():
+    X, y = linear_table(120, noise=0)
+    result = ablative.compress(Ridge(), X, y, cv=2, repeats=1, tolerance="4%", n_jobs=1)
+    assert result.compression["verdict"] == "inconclusive"
+    assert result.compression["size"] < 120
+    assert "that is not confirmed" in result._files.page()
+
+
+def test_sources_name_their_column_and_ladders_say_that_they_are_cumulative():
+    X, y = linear_table()
+    quick = {"cv": 2, "repeats": 1, "n_jobs": 1}
+    page = ablative.sources(Ridge(), X.assign(site=X.index % 2), y, "site", **quick)._files.page()
+    assert "one value of 'site'" in text_of(page)
+    ladder = ablative.ladder(Ridge(), X, y, order=["n0", "n1"], **quick)
+    labels = plots.figure(ladder._report, "ladder").axes[0].get_yticklabels()
+    assert "+" in labels[2].get_text()

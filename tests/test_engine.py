@@ -24,7 +24,6 @@ class Counting:
     """Predicts how many columns are gone, and is its own trainer."""
 
     has_shortcuts = has_cheap_drops = is_linear = runs_users_code = False
-    is_checked_by_one_refit = True
     surroundings = nullcontext
 
     def __init__(self, study):

@@ -1,8 +1,11 @@
 """The report, read as text and in a real browser."""
 
 import csv
+import html
 import json
+import re
 import shutil
+from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,11 +18,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ablative
+from ablative.analyses.analysis import analyse
+from ablative.config.load import load_config
 from ablative.records.scores import Scored
-from ablative.report import terminal, wording
+from ablative.report import pages, terminal, wording
 from ablative.report.wording import interval
+from ablative.results.manifest import origin_of
+from ablative.studies.loading import load_study
+from ablative.studies.opening import open_study
 from tests import zoo
-from tests.support import linear_table
+from tests.support import linear_table, write_study
 
 NAMES = [
     "<script>alert(1)</script>",
@@ -127,3 +135,20 @@ def test_numbers_have_three_digits(value, text):
 def test_an_end_of_an_interval_keeps_its_side_of_zero():
     assert interval(Scored(verdict="needed", delta_low=3.6, delta_high=203.0)) == "+3.60 to +203"
     assert interval(Scored(verdict="needed", delta_low=-0.04, delta_high=48)) == "−0.0400 to +48.0"
+
+
+def test_the_record_of_an_audit(tmp_path):
+    X, y = linear_table()
+    keys = {"purpose": "A <b>yearly</b> review", "reviewer": "Validation", "split": {"folds": 2}}
+    keys |= {"model": {"preset": "ridge", "params": {"C": 0.25}}, "require": {"needed": ["n0"]}}
+    table = X.assign(y=np.where(y > 1, "left", "stayed"))
+    config = load_config(write_study(tmp_path, table, ablate={"stages": False}, **keys))
+    study, _ = load_study(config, tmp_path)
+    report = analyse(*open_study(study, tmp_path / "store")).report
+    page = pages.html(report, origin_of(config, {}, tmp_path), {})
+    text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
+    assert "Purpose: A <b>yearly</b> review Reviewer: Validation" in text
+    assert f"Date: {datetime.now(UTC).date()}" in text
+    assert f"left: {(y > 1).sum()}; stayed: {(y <= 1).sum()}" in text
+    assert "model__C 0.25" in text
+    assert "'n0' must be needed failed" in text

@@ -1,7 +1,7 @@
 """The families of fits that the workflow fans out: features, stages, and each analysis."""
 
 from ablative.analyses.experiments import each_value
-from ablative.analyses.plan import Plan, first_refits, works_for
+from ablative.analyses.plan import Plan, timed_refit, works_for
 from ablative.analyses.workload import Pace, Workload, share_of, workload_of
 from ablative.engine.engine import Engine, Work
 from ablative.engine.resources import has_cheap_drops
@@ -17,7 +17,7 @@ REFIT_OVERHEAD, DROP_OVERHEAD = 0.002, 0.0001  # seconds
 def baseline_works(study: Study, plan: Plan) -> list[Work]:
     """What is fitted before the work is divided. An experiment's seeds may take hours each."""
     works = works_for(study, [H0])
-    return works[:1] if study.is_experiment else [*first_refits(study, plan), *works]
+    return works[:1] if study.is_experiment else [timed_refit(study), *works]
 
 
 def workloads(engine: Engine, plan: Plan) -> dict[str, Workload]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ablative.analyses.plan import Plan, first_refits, works_for
+from ablative.analyses.plan import Plan, timed_refit, works_for
 from ablative.analyses.scoreboard import Scoreboard, Series
 from ablative.analyses.usage import Usages
 from ablative.common.arrays import Estimator
@@ -22,7 +22,6 @@ from ablative.records.scores import (
     Kind,
     PartName,
     Resources,
-    Verdict,
 )
 from ablative.stats.familiar import familiar_scores
 from ablative.stats.losses import Predicted
@@ -57,22 +56,19 @@ class Contributions:
         variant = self.variants[part.kind, part.name] = part.variant
         row = self.add_series(self.usages.series(part.kind, part.name, variant), timed=timed)
         self.usages.note(variant, row)
-        return self.put(self.described(part, row))
+        return self.put(self._described(part, row))
 
     def add_confirmed(self, variant: Variant, series: Series) -> Contribution:
         """The simplified model's row, whose figures are those of each split's own search."""
         part = Part(Kind.JOINT, RECOMMENDED, variant)
         self.variants[part.kind, part.name] = variant
         row = self.add_series(replace(series, kind=part.kind, part=part.name))
-        row = self.described(part, row).noted(CHOSEN_APART)
+        row = self._described(part, row).noted(CHOSEN_APART)
         gone = self.study.backend.stages_gone(Variant(variant.columns, variant.stages))
         return self.put(replace(row, stages=gone))
 
-    def described(self, part: Part, row: Contribution | None = None) -> Contribution:
+    def _described(self, part: Part, row: Contribution) -> Contribution:
         """The row, with the names of what its model lacks."""
-        row = row or Contribution(
-            kind=Kind(part.kind), part=part.name, verdict=Verdict.INCONCLUSIVE
-        )
         study, variant = self.study, part.variant
         stages = [stage.name for stage in study.stages if stage.path in variant.stages]
         if study.backend.derives_columns:
@@ -89,11 +85,9 @@ class Contributions:
     def clears(self, variant: Variant, predicted: Predicted) -> bool:
         """Whether a row for these predictions would say that the variant's parts can go."""
         usage = self.usages.series(Kind.JOINT, "", variant).usage
-        return score(
-            self.board.scorer, predicted, usage
-        ).verdict in DISPENSABLE and not self.harmed(
-            predicted, self.study.backend.inputs_changed(variant)
-        )
+        if score(self.board.scorer, predicted, usage).verdict not in DISPENSABLE:
+            return False
+        return not self.harmed(predicted, self.study.backend.inputs_changed(variant))
 
     def add_series(self, series: Series, *, timed: bool = False) -> Contribution:
         scorer, (scored, fits) = self.board.scorer, self.board.score(series)
@@ -131,7 +125,7 @@ def score_parts(engine: Engine, plan: Plan) -> Contributions:
     """Score H0 and each planned part."""
     study = engine.study
     variants = [H0, *(part.variant for part in plan.parts)]
-    engine.settle([*first_refits(study, plan), *works_for(study, variants)])
+    engine.settle([timed_refit(study), *works_for(study, variants)])
     source_count = 0 if study.sources is None else study.sources.nunique()
     table = Contributions(Scoreboard(engine, len(plan.parts) + source_count))
     baseline = Series(*BASELINE, table.board.everywhere(H0))

@@ -112,11 +112,9 @@ def works_for(study: Study, variants: list[Variant]) -> list[Work]:
     return [Work(split, variants) for split in study.design.splits if variants]
 
 
-def first_refits(study: Study, plan: Plan) -> list[Work]:
-    """H0's plain refit, which is timed and measured, and the likeliest spot check."""
-    checked = plan.parts[:1] if study.backend.is_checked_by_one_refit else []
-    variants = [H0, *(part.variant for part in checked)]
-    return [Work(study.design.splits[0], [variant], plain=True) for variant in variants]
+def timed_refit(study: Study) -> Work:
+    """H0's plain refit, which is timed and measured."""
+    return Work(study.design.splits[0], [H0], plain=True)
 
 
 def _clusters(study: Study, features: list[Part], names: PartNames) -> list[Part]:

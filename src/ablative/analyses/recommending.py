@@ -5,7 +5,7 @@ from dataclasses import replace
 from ablative.analyses.contributions import Contributions
 from ablative.analyses.plan import Plan
 from ablative.analyses.redundancy import JOINT, search_largest_set
-from ablative.analyses.simplify_search import Costs
+from ablative.analyses.simplify_search import Costs, Kept
 from ablative.common.errors import listing
 from ablative.engine.names import Part, PartNames
 from ablative.engine.variant import H0, Variant
@@ -39,12 +39,16 @@ def recommend(table: Contributions, plan: Plan) -> Recommendation:
 
 def _largest(table: Contributions, plan: Plan) -> Contribution | None:
     plan = replace(plan, keep=[*plan.keep, *_troubled(table, plan)])
-    keep = [table.described(part) for part in plan.keep]
-    row = largest_set(table.rows.values(), keep)
-    if (Kind.JOINT, JOINT) in table.rows and (row is None or row.part != JOINT):
-        beaten = row.size if row else 0
-        search_largest_set(table, plan, RECOMMENDED, beaten)
-        row = largest_set(table.rows.values(), keep)
+    kept = Kept(table.study, plan.keep)
+
+    def largest() -> Contribution | None:
+        allowed = (key for key, variant in table.variants.items() if kept.is_spared_by(variant))
+        return largest_set([table.rows[key] for key in allowed])
+
+    row = largest()
+    if (Kind.JOINT, JOINT) in table.rows and (row is None or row.key != (Kind.JOINT, JOINT)):
+        search_largest_set(table, plan, RECOMMENDED, beaten=row.size if row else 0)
+        row = largest()
     return row
 
 

@@ -35,7 +35,6 @@ class Backend(Protocol):
     derives_columns: bool  # so that dropping a feature may take a stage with it
     has_shortcuts: bool
     shortcuts_off: list[str]  # why shortcuts that suit the model cannot run here
-    is_checked_by_one_refit: bool  # its shortcuts need no tight tolerance and no other seeds
     has_cheap_drops: bool  # dropping a column is likely to cost next to nothing beside a fit
     is_linear: bool  # so that preparing a split takes longer than many drops of columns on it
     gives_only_labels: bool  # a classifier with no probabilities or margins to rank rows by

@@ -1,7 +1,7 @@
 """The one set of parts that a report advises to drop."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -52,11 +52,9 @@ class Recommendation:
 NOTHING = Recommendation(drop=[], confirmed=False)
 
 
-def largest_set(
-    rows: Collection[Contribution], keep: Iterable[Contribution] = ()
-) -> Contribution | None:
+def largest_set(rows: Collection[Contribution]) -> Contribution | None:
     """The row that lacks most among those that can go, and that spare what must stay."""
-    staying = [*keep, *(row for row in rows if row.kind in SINGLE_KINDS and _must_stay(row))]
+    staying = [row for row in rows if row.kind in SINGLE_KINDS and _must_stay(row)]
     columns = {name for row in staying for name in row.columns}
     stages = {name for row in staying if not row.columns for name in row.stages}
     altered = {name for row in staying for name in row.altered or []}

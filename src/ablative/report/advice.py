@@ -84,7 +84,8 @@ def _cautions(report: Report) -> str:
     found, sentences = report.recommendation, []
     for stage, parts in list(found.goes_with.items())[:MOST_FOLLOWERS]:
         names = [name if name in report.features else spoken(Kind.STAGE, name) for name in parts]
-        cause = listing(names).replace("' and '", "' or '") if parts else "these columns"
+        cause = listing(names) if parts else "these columns"
+        cause = f"any of {cause}" if len(parts) > 1 else cause
         sentences.append(f"Dropping {cause} deletes the stage '{spoken(Kind.STAGE, stage)}'.")
     if (more := len(found.goes_with) - MOST_FOLLOWERS) > 0:
         sentences.append(f"So it is with {more} more of the stages.")

@@ -103,11 +103,9 @@ def label_lines(name: str) -> list[str]:
     if len(by_words := textwrap.wrap(name, LABEL_COLUMNS)) == 2 and name.isascii():
         return by_words
     first, *rest = chop_cells(name, LABEL_COLUMNS)
-    return (
-        [first, *rest]
-        if len(rest) == 1
-        else [first, "…" + chop_cells(name[::-1], LABEL_COLUMNS - 1)[0][::-1]]
-    )
+    if len(rest) == 1:
+        return [first, *rest]
+    return [first, "…" + chop_cells(name[::-1], LABEL_COLUMNS - 1)[0][::-1]]
 
 
 def labelled_rows(names: list[str], right: float) -> "tuple[Figure, Axes]":

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from ablative.analyses.dependence import refuse_dependent_rows
 from ablative.analyses.plan import Plan, make_plan
 from ablative.engine.engine import Engine, Progress
@@ -15,11 +13,13 @@ from ablative.engine.study import Study
 def open_study(
     study: Study, store: Path, cores: int = 1, progress: Progress | None = None
 ) -> tuple[Engine, Plan]:
-    """Check every name and the choice of splits. `store` is the folder for this study's fits."""
+    """Check every name and the choice of splits. `store` is the folder for this study's fits.
+
+    The caller limits the threads.
+    """
     plan = make_plan(study)
     engine = Engine(study, Store(store), cores, progress)
     if study.is_experiment:
         return engine, plan
-    with threadpool_limits(study.options.threads):
-        refuse_dependent_rows(engine)
-        return engine.with_design(decide_seeds(engine)), plan
+    refuse_dependent_rows(engine)
+    return engine.with_design(decide_seeds(engine)), plan

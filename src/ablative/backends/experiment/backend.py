@@ -28,7 +28,6 @@ class ExperimentBackend:
     """`engine.backend.Backend` describes its members."""
 
     derives_columns = has_shortcuts = has_cheap_drops = is_linear = gives_only_labels = False
-    is_checked_by_one_refit = True
     is_seeded = True
 
     def __init__(self, study: Study) -> None:

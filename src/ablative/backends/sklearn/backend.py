@@ -72,7 +72,6 @@ class SklearnBackend:
             key.endswith("random_state") for part in parts for grid in grids(part) for key in grid
         )
         self.has_shortcuts = has_shortcut(estimator) and not (is_owed_more or is_uncheckable)
-        self.is_checked_by_one_refit = not (regrows or any(map(GlmNode.handles, parts)))
         self.shortcuts_off = reasons_off(estimator)
         self.has_cheap_drops = LeastSquaresNode.handles(final) and not (
             arguments or study.is_sparse
