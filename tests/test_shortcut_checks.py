@@ -104,7 +104,8 @@ def test_a_fault_that_makes_the_largest_delta_is_refitted(
 
 def test_a_lasso_that_is_not_at_its_optimum_is_not_certified(monkeypatch, tmp_path):
     assert scored(lm.Lasso(0.3), tmp_path / "right").shortcut_checks() == (
-        ShortcutCheck("zero-coefficient", 4, 2, 4),
+        ShortcutCheck("fewer-rows", 2, 1, 0),
+        ShortcutCheck("zero-coefficient", 4, 1, 4),
     )
     right = LassoNode._fit
 

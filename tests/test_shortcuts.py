@@ -12,6 +12,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble as ens
 from sklearn import linear_model as lm
 from sklearn import preprocessing as pre
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, ShuffleSplit
@@ -286,3 +287,28 @@ def test_a_later_job_builds_on_the_stored_parts_of_h0(tmp_path, monkeypatch):
         quick, real = (later.train(variant, plain=plain) for plain in (False, True))
         assert quick.shortcuts
         np.testing.assert_allclose(quick.predictions, real.predictions, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_lasso_on_fewer_rows_has_a_refits_digits(seed):
+    random = np.random.default_rng(seed)
+    X, y = linear_table(150, useful=3, noise=3, seed=seed)
+    X = X.assign(copy=X.u0, near=X.u1 + 0.3 * X.n0, far=1e3 * X.u2 + 5e4 * (seed % 2), same=1.0)
+    model = lm.ElasticNet(
+        0.02,
+        l1_ratio=[1, 0.5][seed // 4],
+        positive=seed == 2,
+        fit_intercept=seed != 6,
+        max_iter=9000,
+    )
+    weights = random.uniform(0.2, 3, 150) if seed % 3 else None
+    train, test = np.arange(100), np.arange(100, 150)
+    options = {"cv": [(train, test)], "redundancy": False, "sample_weight": weights, "n_jobs": 1}
+    result = ablative.ablate(model, X, y, **options)
+    served = result.resources.query("method == 'fewer-rows'").part
+    assert len(served) > 2
+    for name in served:
+        kept, own = X.drop(columns=name), None if weights is None else weights[train]
+        said = clone(model).fit(kept[:100], y[:100], own).predict(kept[100:])
+        squared = np.average((said - y[100:]) ** 2, weights=None if own is None else weights[test])
+        assert by_part(result).rms[name] == pytest.approx(squared**0.5, abs=1e-6)
