@@ -90,7 +90,8 @@ class LassoNode(Node):
         table -= means
         if weights is not None:
             table *= np.sqrt(weights / weights.mean())[:, None]
-        rotated, test = np.linalg.qr(table, mode="r"), check_array(self.data.test(), dtype=float)
+        rotated = np.asarray(np.linalg.qr(table, mode="r"))
+        test = check_array(self.data.test(), dtype=float)
         return Condensed(rotated[:, :-1], rotated[:, -1].copy(), means[-1], test - means[:-1])
 
     def certify(self, variant: Variant, output: Any, used: Used) -> None:
