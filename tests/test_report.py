@@ -109,6 +109,13 @@ def test_a_wide_report_plots_the_top_and_lists_all(tmp_path):
     assert result._repr_html_().startswith("<iframe")
 
 
+def test_a_wide_plot_has_room_for_the_recommended_set():
+    X, y = linear_table(2000, useful=35, noise=3)
+    result = ablative.ablate(Ridge(), X, y, cv=2, repeats=1, n_jobs=1)
+    labels = {label.get_text() for label in result.plot().axes[0].get_yticklabels()}
+    assert {one["part"] for one in result.recommendation["drop"]} == {"n0", "n1", "n2"} < labels
+
+
 def test_the_report_holds_no_cells_of_the_data(tmp_path):
     X = pd.DataFrame({"a": np.arange(60.0), "colour": ["a secret", "another secret"] * 30})
     result = ablative.ablate(zoo.by_names(list(X), set()), X, X.a % 7)

@@ -232,5 +232,6 @@ def _undecided(report: Report, undecided: list[Contribution]) -> str:
         which = _names(by_data) if len(by_data) == 1 else which
         sentences.append(f"{to_settle(middle).capitalize()} might settle {which}.")
     if sets:
-        sentences.append(f"The data cannot say whether the set {_names(sets)} can go as a whole.")
+        which = "the set" if len(sets) == 1 else "any of the sets"
+        sentences.append(f"The data cannot say whether {which} {_names(sets)} can go as a whole.")
     return " ".join(sentences)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PANEL = 0.65  # of its share of the height; the rest is for its labels
-MOST_HARMFUL, MOST_LABELS = 5, 40
+MOST_HARMFUL, MOST_DROPPED, MOST_LABELS = 5, 10, 40
 # So that each run gives the same bytes.
 METADATA = {
     "svg": {"Date": None, "Creator": None},
@@ -97,13 +97,15 @@ def picture(report: Report, name: str, formats: Iterable[str]) -> dict[str, byte
     return files
 
 
-def plotted(rows: list[Contribution]) -> list[Contribution]:
-    """The most needed, and a few of the most harmful."""
+def plotted(report: Report, rows: list[Contribution]) -> list[Contribution]:
+    """The most needed, a few of the most harmful, and some of the recommended set."""
     rows = sorted((row for row in rows if row.trained), key=most_needed_first)
-    if len(rows) <= axes.MOST_ROWS:
-        return rows
     harmful = [row for row in rows[-MOST_HARMFUL:] if row.verdict == Verdict.HARMFUL]
-    return rows[: axes.MOST_ROWS - len(harmful)] + harmful
+    # Format 1's plots knew of no recommendation.
+    dropped = [row for row in rows if report.format > 1 and is_dropped(report, row)]
+    first = dict.fromkeys(row.key for row in (*harmful, *dropped[-MOST_DROPPED:], *rows))
+    chosen = set(list(first)[: axes.MOST_ROWS])
+    return [row for row in rows if row.key in chosen]
 
 
 def deltas(
@@ -113,7 +115,7 @@ def deltas(
     legend: str = "",
 ) -> "Figure":
     """`marks` has, for each marker, a further value by part, which `legend` explains."""
-    count, rows = sum(row.trained for row in rows), plotted(rows)
+    count, rows = sum(row.trained for row in rows), plotted(report, rows)
     shown = f" {len(rows)} of {count:,} are shown." if count > len(rows) else ""
     drawn, plot = axes.labelled_rows([spoken(row.kind, row.part) for row in rows], right=0.95)
     axes.delta_axis(plot, "x", report, rows)

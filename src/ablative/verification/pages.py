@@ -54,7 +54,9 @@ def plot_faults(folder: Path, report: Report) -> Iterator[str]:
     """Each plot of deltas names its rows' verdicts at its side."""
     for name in KINDS.keys() & plots.available(report):
         file = layout.plot_file(name, "svg")
-        rows = [row for own in report.studies for row in plots.plotted(own.of_kind(*KINDS[name]))]
+        rows = [
+            row for own in report.studies for row in plots.plotted(own, own.of_kind(*KINDS[name]))
+        ]
         shown = SVG_VERDICT.findall((folder / file).read_text(encoding="utf-8"))
         if shown[-len(rows) :] != [row.verdict for row in rows]:
             yield f"{file}: its verdicts are not those of the tables."
