@@ -104,7 +104,7 @@ def _cautions(report: Report) -> str:
         )
     if kept := [spoken(row.kind, row.part) for row in report.variants if KEEP in row.note]:
         named = listing(kept) if len(kept) <= MOST_KEPT else f"the parts that are noted '{KEEP}'"
-        sentences.append(f"This holds provided that you keep {named}, which could go alone.")
+        sentences.append(f"The figures hold provided that you keep {named}, which could go alone.")
     return " ".join(sentences)
 
 
