@@ -190,6 +190,7 @@ def test_noisy_rows_compress_no_worse_than_random_ones():
 
 @pytest.mark.parametrize("split", [{"group": "unit"}, {"time": "unit"}])
 @pytest.mark.parametrize("classify", [False, True])
+@pytest.mark.slow
 def test_every_analysis_with_dependent_rows(tmp_path, split, classify):
     X, y = linear_table(600)
     table = X.assign(

@@ -117,6 +117,7 @@ def wait_until_gone(processes):
 @pytest.mark.parametrize(
     "faults", [["Ctrl-C", "kill -9"], ["SIGSEGV", "SIGALRM", "disk"]], ids=["signals", "jobs"]
 )
+@pytest.mark.slow
 def test_the_same_command_resumes(tmp_path, faults):
     folder = tmp_path / "study"
     troubled_study(folder)

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 import types
 
@@ -49,6 +50,19 @@ def test_progress_shows_only_in_a_long_run(monkeypatch, capsys, in_notebook):
         monkeypatch.setattr(progress, name, 0.001)
     ablative.ablate(Ridge(), X, Y, progress=False, **QUICK)
     assert capsys.readouterr().err == ""
+    note, draw, drawn = progress.Display.note, progress.Display.draw, threading.Semaphore(0)
+
+    def note_and_wait(display, done, asked):
+        """These fits are quicker than the thread that draws, so let it catch up."""
+        note(display, done, asked)
+        while drawn.acquire(blocking=False):
+            pass
+        for _ in range(3):  # the first may have begun before the note
+            time.sleep(0.002)
+            assert drawn.acquire(timeout=30)
+
+    monkeypatch.setattr(progress.Display, "note", note_and_wait)
+    monkeypatch.setattr(progress.Display, "draw", lambda own: (draw(own), drawn.release()))
     ablative.ablate(Ridge(), X, Y, **QUICK)
     shown = capsys.readouterr().err
     assert "remaining" in shown
