@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from ablative.data.splits import Split
 from ablative.engine.scheduling import Work
+from ablative.engine.store import record_key
 from ablative.engine.study import Study
 from ablative.engine.variant import H0, STEPWISE, Fit, Variant
 from ablative.records.report import ShortcutCheck
@@ -58,9 +57,8 @@ class ShortcutChecker:
         baseline_loss = self._loss(split, baseline)
         deltas: dict[Variant, float] = {}  # in shuffled order
         examples: dict[frozenset[str], Variant] = {}
-        random = np.random.default_rng(self._seed)
-        for position in random.permutation(len(works[0].variants)):
-            fit = stored(split, variant := works[0].variants[position])
+        for variant in sorted(works[0].variants, key=self._lot):
+            fit = stored(split, variant)
             if fit.shortcuts and not fit.certified:  # a certificate is that fit's share of checking
                 self._shortcut_seconds += fit.seconds * len(works)
             if fit.shortcuts and variant:
@@ -88,12 +86,16 @@ class ShortcutChecker:
         for variant in deltas:
             if spent >= budget:
                 break
-            drawn = works[int(random.integers(len(works)))].split
+            drawn = works[self._lot(variant) % len(works)].split
             if all(variant != other for _, other in chosen) and stored(drawn, variant).shortcuts:
                 chosen.append((drawn, variant))
                 spent += len(refit_splits(chosen[-1]))
         self._refits_chosen += spent
         return chosen
+
+    def _lot(self, variant: Variant) -> int:
+        """Random, but the same whatever else is studied, so that a changed study reuses refits."""
+        return int.from_bytes(record_key(f"{self._seed}".encode() + variant.key))
 
     def needs_refit(self, fit: Fit) -> bool:
         is_new = not self.cleared.issuperset(fit.shortcuts)
