@@ -64,7 +64,7 @@ def _stages_that_follow(
     """For each stage that goes only because other parts do, those parts."""
     names, backend = PartNames(table.study), table.study.backend
     asked = [part for part in names.stages.values() if part.variant.stages <= variant.stages]
-    followers = set(row.stages) & names.stages.keys() - {part.name for part in asked}
+    followers = (set(row.stages) & names.stages.keys()) - {part.name for part in asked}
     if not followers:
         return {}
     asked += [names.features[name] for name in row.columns]

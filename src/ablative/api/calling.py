@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 from numbers import Integral
@@ -133,22 +134,28 @@ def run(given: Mapping[str, Any], ablate: dict[str, Any], **analyses: Any) -> Re
     optional = given["repeats"], given["replace"], given.get("source")
     fit_params = _mapping(given, "fit_params", "{'eval_metric': 'auc'}")
     weights, cache = given["sample_weight"], cache_folder(given["cache"])
-    scratch = TemporaryDirectory(prefix="ablative-")
-    try:
-        with shown_progress(given["progress"]) as progress:
-            study = study_from_objects(
-                model, X, y, cv, groups, weights, options, *optional, fit_params, given["settings"]
-            )
-            study = replace(study, own_metrics=own_metrics)
-            study = with_given_segments(study, given.get("segments"), given.get("protected"))
-            cores = joblib.effective_n_jobs(given["n_jobs"] or 1)
-            with threadpool_limits(options.threads):
-                outcome = _analysed(study, Path(scratch.name), cache, cores, progress)
-    except BaseException:
-        scratch.cleanup()  # otherwise the result keeps it
-        raise
+    with scratch_folder() as scratch, shown_progress(given["progress"]) as progress:
+        study = study_from_objects(
+            model, X, y, cv, groups, weights, options, *optional, fit_params, given["settings"]
+        )
+        study = replace(study, own_metrics=own_metrics)
+        study = with_given_segments(study, given.get("segments"), given.get("protected"))
+        cores = joblib.effective_n_jobs(given["n_jobs"] or 1)
+        with threadpool_limits(options.threads):
+            outcome = _analysed(study, Path(scratch.name), cache, cores, progress)
     files = FreshFiles(outcome, study.options, scratch)
     return result_of(outcome.report, files, own_labels(study.X))
+
+
+@contextmanager
+def scratch_folder() -> "Iterator[TemporaryDirectory[str]]":
+    """It goes at once on a failure. Otherwise the result keeps it."""
+    scratch = TemporaryDirectory(prefix="ablative-")
+    try:
+        yield scratch
+    except BaseException:
+        scratch.cleanup()
+        raise
 
 
 def _analysed(

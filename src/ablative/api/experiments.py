@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import joblib
 from threadpoolctl import threadpool_limits
 
 from ablative.analyses.analysis import analyse
-from ablative.api.calling import cache_folder, public
+from ablative.api.calling import cache_folder, public, scratch_folder
 from ablative.api.files import FreshFiles
 from ablative.api.progress import shown_progress
 from ablative.api.result import Result, result_of
@@ -150,13 +149,13 @@ def experiment(
     study = study_from_experiment(
         options, FunctionHere(train) if callable(train) else code_of(options, Path.cwd())
     )
-    scratch, cores = TemporaryDirectory(prefix="ablative-"), joblib.effective_n_jobs(n_jobs or 1)
-    try:
-        with shown_progress(progress) as meter, threadpool_limits(options.threads):
-            outcome = _analysed(study, Path(scratch.name), cache_folder(cache), cores, meter)
-    except BaseException:
-        scratch.cleanup()  # otherwise the result keeps it
-        raise
+    cores = joblib.effective_n_jobs(n_jobs or 1)
+    with (
+        scratch_folder() as scratch,
+        shown_progress(progress) as meter,
+        threadpool_limits(options.threads),
+    ):
+        outcome = _analysed(study, Path(scratch.name), cache_folder(cache), cores, meter)
     files = FreshFiles(outcome, _as_recorded(options), scratch)
     return result_of(outcome.report, files, {})
 

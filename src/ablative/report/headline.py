@@ -22,7 +22,7 @@ from ablative.report.wording import (
     with_interval,
 )
 
-MOST_COVERS = MOST_REASONS = 3
+MOST_COVERS = MOST_REASONS = MOST_TARGETS = 3
 GIVEN = {"labels": "predicted classes, not probabilities", "ranks": "probabilities or margins"}
 VOID = "These results are void. Deal with the warning at the top before you act on any of them."
 
@@ -116,7 +116,7 @@ def _tolerance(report: Report) -> str:
 
 def _in_familiar_terms(report: Report) -> list[str]:
     claims = []
-    for target, scores in list(report.baseline.scores.items())[:MOST_COVERS]:
+    for target, scores in list(report.baseline.scores.items())[:MOST_TARGETS]:
         of = f" for '{target}'" if len(report.targets) > 1 else ""
         if "accuracy" in scores:
             area = f" and an AUC of {number(scores['auc'])}" if "auc" in scores else ""
